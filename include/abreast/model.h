@@ -1,0 +1,78 @@
+/* A model: one ONNX file, compiled once, with one copy of its weights. */
+#ifndef ABREAST_MODEL_H
+#define ABREAST_MODEL_H
+
+#include <abreast/engine.h>
+#include <abreast/frame.h>
+#include <abreast/tensor.h>
+
+typedef struct abr_model abr_model;
+
+/* How outputs become objects. B is the batch, A the candidates, C the classes. */
+typedef enum {
+    ABR_LAYOUT_AUTO,       /* "auto". In a model's description: not recognised. */
+    ABR_LAYOUT_RAW,        /* "raw": no objects; the output tensors are handed over. */
+    ABR_LAYOUT_YOLOV5,     /* "yolov5": [B,A,5+C] of centre, size, objectness, scores. */
+    ABR_LAYOUT_YOLOV8,     /* "yolov8": [B,4+C,A] of centre, size, scores. YOLO11 too. */
+    ABR_LAYOUT_YOLOX,      /* "yolox": as yolov5, with boxes relative to their grid cell or decoded by the graph. */
+    ABR_LAYOUT_DETR,       /* "detr": logits [B,A,C+1] and boxes [B,A,4] as centre and size from 0 to 1. */
+    ABR_LAYOUT_RTDETR,     /* "rtdetr": [B,A,4+C] of centre and size from 0 to 1, and scores. */
+    ABR_LAYOUT_BOXES,      /* "boxes": [B,A,6] of finished corners, score and class. */
+    ABR_LAYOUT_BOXES_NMS,  /* "boxes-nms": the same, still to be thinned by NMS. */
+    ABR_LAYOUT_CLASSIFIER, /* "classifier": [B,C]; the best classes, each with the whole picture as its box. */
+} abr_layout;
+
+/* The name quoted above; NULL past the last layout. */
+ABR_API const char *abr_layout_name(abr_layout layout);
+
+typedef struct {
+    size_t struct_size;
+    abr_layout layout;
+    const char *labels_path; /* UTF-8 text, a name a line. NULL: the names in the model's metadata, if any. */
+    const char *backend;     /* "native". */
+    const char *device;      /* "cpu". */
+    const char *precision;   /* "fp32". */
+    bool describe_only;      /* Only read the file: a model that cannot run still loads, and says why. */
+} abr_model_options;
+
+/* Everything in it lives as long as the model. */
+typedef struct {
+    size_t input_count, output_count;
+    int opset;
+    const char *backend, *device; /* As in the options. */
+    const char *kernels;          /* "avx2", "avx512", "neon", "portable16" or "c". */
+    uint64_t parameters;
+    uint64_t multiply_adds; /* For one sample, at `height` x `width` if it takes frames; 0 if its size is unknown. */
+    int height, width;      /* The size that frames are fitted into by default; 0 if it takes no frames. */
+    bool free_size;         /* The file leaves the height or the width open. */
+    abr_layout layout;
+    size_t class_count;
+    size_t label_count;
+    const char *unsupported;   /* The operators that Abreast lacks, separated by ", "; empty if there are none. */
+    const char *run_problem;   /* With `describe_only`, why the model cannot run; otherwise NULL. */
+    const char *frame_problem; /* Why frames are refused, and which option would help; NULL if they are taken. */
+} abr_model_info;
+
+/* The caller owns the result. Borrows `engine`, which must outlive it. `options` may be NULL.
+ * The file stays mapped: replace it by renaming another over it, not by writing into it. */
+ABR_API abr_model *abr_model_load(abr_engine *engine, const char *path, const abr_model_options *options,
+                                  abr_error *err);
+
+/* Accepts NULL. Destroy its streams first. Its results stay valid. */
+ABR_API void abr_model_destroy(abr_model *model);
+
+ABR_API const abr_model_info *abr_model_describe(const abr_model *model);
+
+/* Borrowed from the model; NULL past the last. */
+ABR_API const abr_tensor *abr_model_input(const abr_model *model, size_t index);
+ABR_API const abr_tensor *abr_model_output(const abr_model *model, size_t index);
+ABR_API const char *abr_model_label(const abr_model *model, size_t class_id);
+
+/* The file's metadata entry of that index, borrowed from the model; false past the last. */
+ABR_API bool abr_model_metadata(const abr_model *model, size_t index, const char **key, const char **value);
+
+/* Lends a frame in the memory that the model's back end reads fastest. Set its format, width and height; this fills
+ * in the memory kind, planes, strides and release callback. Submit it, or give it back through that callback. */
+ABR_API bool abr_model_lend_frame(abr_model *model, abr_frame *frame, abr_error *err);
+
+#endif

@@ -1,0 +1,47 @@
+/* What came of a request. A result is read-only and reference-counted, and may outlive its model and engine. */
+#ifndef ABREAST_RESULT_H
+#define ABREAST_RESULT_H
+
+#include <abreast/error.h>
+#include <abreast/tensor.h>
+
+typedef struct abr_result abr_result;
+
+typedef struct {
+    int class_id;
+    float score;
+    float box[4];      /* x1, y1, x2, y2 in the frame's pixels, clipped to the frame or its crop. */
+    const char *label; /* NULL if the class has no name. */
+} abr_object;
+
+/* One step of the plan that ran. */
+typedef struct {
+    const char *name;       /* The node's, from the file. */
+    const char *kind;       /* How it ran, such as "conv 3x3/2". */
+    const char *shape;      /* Of its output, such as "1x64x80x80". */
+    uint64_t multiply_adds; /* By the operator's definition, however it was computed. */
+    int64_t time_ns;
+} abr_step_info;
+
+typedef struct {
+    const abr_error *error; /* NULL if the request ran. Otherwise there are no objects, outputs or steps. */
+    uint64_t ticket;        /* Counts the requests of its stream from 1. */
+    void *user;
+    int64_t capture_ns;
+    int64_t total_ns; /* From capture until the result was ready: the sum of the next four. */
+    int64_t queue_ns, pre_ns, infer_ns, post_ns;
+    double work;                   /* The multiply-adds done, as a share of an exact run's. */
+    int input_height, input_width; /* The size that the frame was fitted into. */
+    size_t object_count, output_count, step_count;
+} abr_result_info;
+
+/* All borrowed from the result; NULL past the last. Objects are ordered by falling score. */
+ABR_API const abr_result_info *abr_result_describe(const abr_result *result);
+ABR_API const abr_object *abr_result_object(const abr_result *result, size_t index);
+ABR_API const abr_tensor *abr_result_output(const abr_result *result, size_t index);
+ABR_API const abr_step_info *abr_result_step(const abr_result *result, size_t index);
+
+ABR_API abr_result *abr_result_ref(abr_result *result);
+ABR_API void abr_result_unref(abr_result *result); /* Accepts NULL. */
+
+#endif

@@ -1,0 +1,44 @@
+/* A stream is one camera's or client's queue of requests, answered by a callback. */
+#ifndef ABREAST_STREAM_H
+#define ABREAST_STREAM_H
+
+#include <abreast/request.h>
+
+#define ABR_MAX_DEPTH 4096
+
+typedef struct abr_stream abr_stream;
+
+/* Called once for every accepted request, whether it ran, failed, was dropped or was cancelled, in the order of
+ * submission. It runs on a thread that belongs to the stream alone, so a slow callback holds up no worker and no other
+ * stream. `result` is borrowed: keep it with abr_result_ref(). It must not submit to, drain or destroy its stream. */
+typedef void abr_result_fn(abr_result *result, void *context);
+
+typedef struct {
+    size_t struct_size;
+    abr_result_fn *on_result; /* Required. */
+    void *context;
+    /* How many requests may be running or waiting for the callback at once. 0: one, for the lowest latency. */
+    int depth;
+    /* When the stream is that full, a submission waits for room. On a live stream it returns at once instead: the
+     * request is held as the one to run next, and the one that it displaces ends with ABR_DROPPED. */
+    bool live;
+} abr_stream_options;
+
+/* The caller owns the result. Borrows `model`, which must outlive it. */
+ABR_API abr_stream *abr_stream_create(abr_model *model, const abr_stream_options *options, abr_error *err);
+
+/* Accepts NULL. Cancels what has not finished, and returns after the last callback. */
+ABR_API void abr_stream_destroy(abr_stream *stream);
+
+/* Returns the request's ticket, and takes its frame. On failure returns 0: the frame is still the caller's, no callback
+ * follows, and the stream goes on. The first request of a new input size plans it, on the caller's thread.
+ * A live stream refuses requests, with ABR_DROPPED, while ABR_MAX_DEPTH results wait for its callback. */
+ABR_API uint64_t abr_stream_submit(abr_stream *stream, const abr_request *request, abr_error *err);
+
+/* Ends that request with ABR_CANCELLED, at its next step if it is running. Does nothing if it has finished. */
+ABR_API void abr_stream_cancel(abr_stream *stream, uint64_t ticket);
+
+/* Returns when the callback has returned for everything submitted before this call. */
+ABR_API void abr_stream_drain(abr_stream *stream);
+
+#endif

@@ -1,0 +1,38 @@
+"""Fixtures that every Python test shares."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture(scope="session")
+def binary():
+    """The command under test: $ABREAST, or the release build."""
+    return Path(os.environ.get("ABREAST", ROOT / "build" / "abreast")).resolve()
+
+
+@pytest.fixture(scope="session")
+def abreast(binary):
+    """Runs the command, checks its exit status, and returns the finished process with its output as text."""
+
+    def run(*args, status=0, env=None, timeout=300):
+        done = subprocess.run(
+            [binary, *map(str, args)], capture_output=True, text=True, timeout=timeout, env=os.environ | (env or {})
+        )
+        assert done.returncode == status, f"exit status {done.returncode}\n{done.stderr}"
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The real models and footage, which cannot be in the repository."""
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip(f"NEEDS THE SHARED DATA: {folder} is absent")
+    return folder
