@@ -1,0 +1,44 @@
+"""Fixtures for comparing the command with its references."""
+
+import functools
+import itertools
+
+import numpy as np
+import pytest
+from reference.exactness import assert_exact, infer_arguments, onnx_runtime
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: runs a large model, or a small one over a whole data set")
+
+
+@pytest.fixture
+def infer(abreast, tmp_path):
+    """Runs `abreast infer` on a dict of arrays, and returns a dict of arrays."""
+    calls = itertools.count()
+
+    def run(model, feeds, *options, env=None):
+        folder = tmp_path / f"run{next(calls)}"
+        arguments = [*infer_arguments(model, feeds, folder), *options]
+        print(*(f"{key}={value}" for key, value in (env or {}).items()), "abreast", *arguments)
+        abreast(*arguments, env=env)
+        return {path.stem: np.load(path) for path in (folder / "out").glob("*.npy")}
+
+    return run
+
+
+@pytest.fixture(params=["default", "portable16"])
+def infer_on_each_isa(request, infer):
+    return functools.partial(infer, env={} if request.param == "default" else {"ABREAST_ISA": request.param})
+
+
+@pytest.fixture
+def check(infer_on_each_isa, tmp_path):
+    """Asserts that every case of a `Cases` graph comes out as it does from ONNX Runtime."""
+
+    def run(cases, *options):
+        model = cases.save(tmp_path / "model.onnx")
+        want = onnx_runtime(model, cases.feeds)
+        assert_exact(infer_on_each_isa(model, cases.feeds, *options), want, notes=cases.notes)
+
+    return run

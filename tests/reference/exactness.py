@@ -1,0 +1,49 @@
+"""Tensors from the command and from ONNX Runtime, and what it means for them to agree."""
+
+import numpy as np
+import onnxruntime
+
+
+def onnx_runtime(model, feeds):
+    """The outputs by name. The graph runs as written, so that the reference shares no rewriting with Abreast."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return dict(zip([output.name for output in session.get_outputs()], session.run(None, feeds), strict=True))
+
+
+def infer_arguments(model, feeds, folder):
+    """Saves the feeds in `folder`, and returns the arguments that leave the outputs in `folder`/out."""
+    (folder / "out").mkdir(parents=True)
+    arguments = ["infer", model, "-o", folder / "out"]
+    for index, (name, array) in enumerate(feeds.items()):
+        np.save(folder / f"{index}.npy", array)
+        arguments += ["-i", f"{name}={folder / f'{index}.npy'}"]
+    return arguments
+
+
+def difference(got, want, tolerance):
+    """How `got` departs from `want`, in words; None if it is within `tolerance` of the largest magnitude."""
+    if (got.shape, got.dtype) != (want.shape, want.dtype):
+        return f"{got.dtype}{list(got.shape)} instead of {want.dtype}{list(want.shape)}"
+    if want.dtype.kind == "f":
+        largest = float(np.abs(want[np.isfinite(want)]).max(initial=0))
+        wrong = ~np.isclose(got, want, rtol=0, atol=tolerance * largest, equal_nan=True)
+    else:
+        wrong = got != want
+    if not wrong.any():
+        return None
+    first = tuple(int(index) for index in np.argwhere(wrong)[0])
+    return f"{wrong.sum()} of {list(want.shape)} are wrong, the first at {first}: {got[first]} instead of {want[first]}"
+
+
+def assert_exact(got, want, tolerance=1e-4, notes=None):
+    assert want and sorted(got) == sorted(want)
+    problems = [
+        f"{name} {(notes or {}).get(name, '')}: {problem}"
+        for name in want
+        if (problem := difference(got[name], want[name], tolerance))
+    ]
+    assert not problems, f"{len(problems)} of {len(want)} outputs differ:\n" + "\n".join(problems)

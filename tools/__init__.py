@@ -1,0 +1,1 @@
+"""Python that the demo, the tests and the benchmark share. Run a tool from the root: `python -m tools.NAME`."""
