@@ -1,0 +1,117 @@
+"""A detector's outputs into objects, with NumPy. The layouts are those of include/abreast/model.h."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from tools.preparation import Array, Preparation, Size
+
+
+class Objects(NamedTuple):
+    boxes: Array  # A row of x1, y1, x2, y2 each.
+    scores: Array
+    classes: Array
+
+    def take(self, which: Array) -> "Objects":
+        return Objects(self.boxes[which], self.scores[which], self.classes[which])
+
+
+def corners(centred: Array) -> Array:
+    """Rows of centre and size as rows of corners."""
+    return np.hstack([centred[:, :2] - centred[:, 2:4] / 2, centred[:, :2] + centred[:, 2:4] / 2])
+
+
+def overlaps(a: Array, b: Array) -> Array:
+    """The intersection over union of every box in `a` with every box in `b`."""
+    sides = np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])
+    shared = sides.clip(0).prod(2)
+    area_a, area_b = ((boxes[:, 2:] - boxes[:, :2]).prod(1) for boxes in (a, b))
+    ratio: Array = shared / np.maximum(area_a[:, None] + area_b - shared, 1e-9)
+    return ratio
+
+
+def _best_class(centred: Array, scores: Array, confidence: float) -> Objects:
+    best = scores.max(1)
+    chosen = np.flatnonzero(best > confidence)
+    return Objects(corners(centred[chosen]), best[chosen], scores[chosen].argmax(1))
+
+
+def _yolov5(outputs: Sequence[Array], size: Size, confidence: float) -> Objects:
+    rows = outputs[0][outputs[0][:, 4] > confidence]
+    return _best_class(rows, rows[:, 5:] * rows[:, 4:5], confidence)
+
+
+def _yolov8(outputs: Sequence[Array], size: Size, confidence: float) -> Objects:
+    return _best_class(outputs[0][:4].T, outputs[0][4:].T, confidence)
+
+
+@functools.cache
+def grid_cells(size: Size) -> Array:
+    """A row of column, row and stride for each candidate of a model with strides 8, 16 and 32."""
+    cells = [(x, y, step) for step in (8, 16, 32) for y in range(size[0] // step) for x in range(size[1] // step)]
+    return np.array(cells, np.float32)
+
+
+def _yolox(outputs: Sequence[Array], size: Size, confidence: float) -> Objects:
+    chosen = np.flatnonzero(outputs[0][:, 4] > confidence)
+    rows, cells = outputs[0][chosen], grid_cells(size)[chosen]
+    centred = np.hstack([rows[:, :2] + cells[:, :2], np.exp(rows[:, 2:4])]) * cells[:, 2:]
+    return _best_class(centred, rows[:, 5:] * rows[:, 4:5], confidence)
+
+
+def softmax(logits: Array) -> Array:
+    odds: Array = np.exp(logits - logits.max(-1, keepdims=True))
+    odds /= odds.sum(-1, keepdims=True)
+    return odds
+
+
+def _detr(outputs: Sequence[Array], size: Size, confidence: float) -> Objects:
+    logits, boxes = outputs
+    return _best_class(boxes * (size[::-1] * 2), softmax(logits)[:, :-1], confidence)
+
+
+def _rtdetr(outputs: Sequence[Array], size: Size, confidence: float) -> Objects:
+    return _best_class(outputs[0][:, :4] * (size[::-1] * 2), outputs[0][:, 4:], confidence)
+
+
+def _boxes(outputs: Sequence[Array], size: Size, confidence: float) -> Objects:
+    rows = outputs[0][outputs[0][:, 4] > confidence]
+    return Objects(rows[:, :4], rows[:, 4], rows[:, 5].astype(int))
+
+
+# For each layout, how its candidates are read, and whether NMS must thin them.
+_LAYOUTS: dict[str, tuple[Callable[[Sequence[Array], Size, float], Objects], bool]] = {
+    "yolov5": (_yolov5, True),
+    "yolov8": (_yolov8, True),
+    "yolox": (_yolox, True),
+    "detr": (_detr, False),
+    "rtdetr": (_rtdetr, False),
+    "boxes": (_boxes, False),
+    "boxes-nms": (_boxes, True),
+}
+
+
+def _thin(found: Objects, iou: float) -> Objects:
+    rectangles = np.hstack([found.boxes[:, :2], found.boxes[:, 2:] - found.boxes[:, :2]]).astype(np.float64)
+    kept = cv2.dnn.NMSBoxesBatched(rectangles.tolist(), found.scores.tolist(), found.classes.tolist(), 0, iou)
+    return found.take(np.array(kept, int))
+
+
+def decode(
+    layout: str,
+    outputs: Sequence[Array],
+    preparation: Preparation,
+    confidence: float = 0.25,
+    iou: float = 0.7,
+    most: int = 300,
+) -> Objects:
+    """One sample's objects in the picture's pixels, by falling score. `outputs` have no batch axis."""
+    read, needs_nms = _LAYOUTS[layout]
+    found = read(outputs, preparation.size, confidence)
+    if needs_nms:
+        found = _thin(found, iou)
+    found = found.take(np.argsort(-found.scores, kind="stable")[:most])
+    return found._replace(boxes=preparation.to_source(found.boxes))

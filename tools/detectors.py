@@ -1,0 +1,65 @@
+"""Objects from the two sides of a comparison: Abreast's command, and OpenCV with ONNX Runtime."""
+
+import json
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import onnxruntime
+
+from tools.decoding import Objects, decode
+from tools.preparation import Array, Preparation, settings_of
+
+# The fixed-size fp32 models of the test data, and their layouts.
+MODELS = {"yolov5n": "yolov5", "yolov8n": "yolov8", "yolo11n": "yolov8", "yolox_nano": "yolox"}
+
+
+def json_lines(text: str) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def objects_of(line: dict[str, Any]) -> Objects:
+    """The objects in a line of `abreast run`."""
+    boxes, scores, classes = (np.array([o[key] for o in line["objects"]]) for key in ("box", "score", "class"))
+    return Objects(boxes.reshape(-1, 4), scores, classes.astype(int))
+
+
+def abreast_on_folder(binary: Path, model: Path, folder: Path, confidence: float) -> dict[str, Objects]:
+    """Each picture's objects, by its file's stem."""
+    command = [str(part) for part in (binary, "run", model, folder, "--conf", confidence)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"{' '.join(command)} failed: {done.stderr}")
+    return {Path(line["file"]).stem: objects_of(line) for line in json_lines(done.stdout)}
+
+
+def read_picture(path: Path) -> Array:
+    picture = cv2.imread(str(path))
+    if picture is None:
+        raise OSError(f"cannot read {path} as a picture")
+    return picture
+
+
+def read_frames(video: Path, count: int) -> list[Array]:
+    """The first frames, as BGR."""
+    capture = cv2.VideoCapture(str(video))
+    frames = [capture.read()[1] for _ in range(count)]
+    if any(frame is None for frame in frames):
+        raise OSError(f"cannot read {count} frames from {video}")
+    return frames
+
+
+class ReferenceDetector:
+    """A fixed-size model, run by ONNX Runtime."""
+
+    def __init__(self, model: Path, layout: str) -> None:
+        self._layout = layout
+        self._session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
+        self._input = self._session.get_inputs()[0]
+
+    def __call__(self, picture: Array, confidence: float) -> Objects:
+        preparation = Preparation(settings_of(self._layout), picture.shape[:2], tuple(self._input.shape[2:]))
+        outputs = self._session.run(None, {self._input.name: preparation.tensor(picture)})
+        return decode(self._layout, [output[0] for output in outputs], preparation, confidence)
