@@ -13,7 +13,7 @@ from tools.decoding import Objects, decode
 from tools.preparation import Array, Preparation, settings_of
 
 # The fixed-size fp32 models of the test data, and their layouts.
-MODELS = {"yolov5n": "yolov5", "yolov8n": "yolov8", "yolo11n": "yolov8", "yolox_nano": "yolox"}
+MODELS = {"yolo11n": "yolov8", "yolov5n": "yolov5", "yolov8n": "yolov8", "yolox_nano": "yolox"}
 
 
 def json_lines(text: str) -> list[dict[str, Any]]:

@@ -1,0 +1,1 @@
+"""Abreast beside OpenVINO and ONNX Runtime. Start it with bench/run."""

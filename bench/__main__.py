@@ -1,0 +1,76 @@
+"""Measures Abreast beside OpenVINO and ONNX Runtime, and writes results.json, results.md and results.png."""
+
+import argparse
+import dataclasses
+import json
+from importlib.metadata import version
+from pathlib import Path
+
+from bench import machine
+from bench.command import Abreast
+from bench.plot import plot
+from bench.sections import FULL, QUICK, Sections
+from bench.tables import markdown
+from tools.detectors import MODELS
+
+ROOT = Path(__file__).resolve().parent.parent
+SECTIONS = {
+    "limit": "the machine's FMA peak and memory bandwidth",
+    "tensor": "tensor to tensor on 1 and 2 threads, and loading",
+    "frame": "frame to boxes for one camera",
+    "tick": "triggered cameras: 1 to 5 and 16 for the first model, 5 for the others",
+    "batch": "time per image and working memory against the batch",
+    "size": "time per pixel against the input's size",
+    "memory": "the peak resident size of five cameras",
+}
+
+
+def arguments() -> argparse.Namespace:
+    epilog = "sections:\n" + "\n".join(f"  {name:8}{meaning}" for name, meaning in SECTIONS.items())
+    parser = argparse.ArgumentParser(
+        "bench/run", description=__doc__, epilog=epilog, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS), metavar="NAME", help="default: all")
+    add("--models", nargs="+", choices=MODELS, default=list(MODELS), metavar="NAME", help="default: %(choices)s")
+    add("--quick", action="store_true", help="fewer rounds, camera counts and batches")
+    add("--rounds", type=int, help=f"how often the contenders alternate; default: {FULL.rounds}")
+    add("--data", type=Path, default=ROOT.parent / "shared" / "data", help="holds models/ and video/rig/")
+    add("--abreast", type=Path, default=ROOT / "build" / "abreast", help="default: build/abreast")
+    add("--output", type=Path, default=ROOT / "build" / "bench", help="default: build/bench")
+    args = parser.parse_args()
+    if not (args.data / "video" / "rig").is_dir():
+        parser.error(f"{args.data} has no video/rig: give --data")
+    if args.rounds is not None and args.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    return args
+
+
+def main() -> None:
+    args = arguments()
+    effort = QUICK if args.quick else FULL
+    effort = dataclasses.replace(effort, rounds=args.rounds or effort.rounds)
+    abreast = Abreast(args.abreast.resolve())
+    setup = {
+        "CPU": machine.cpu_name(),
+        "cores": machine.cores(),
+        "kernels": abreast.bench(args.data / "models" / f"{args.models[0]}.onnx", 1)["kernels"],
+        "OpenVINO": version("openvino"),
+        "ONNX Runtime": version("onnxruntime"),
+        "rounds": effort.rounds,
+    }
+    sections, results = Sections(abreast, args.data, args.models, effort), {}
+    args.output.mkdir(parents=True, exist_ok=True)
+    for name in args.sections:
+        results[name] = getattr(sections, name)()
+        (args.output / "results.json").write_text(json.dumps({"setup": setup} | results, indent=1))
+    report = markdown(setup, results)
+    (args.output / "results.md").write_text(report)
+    title = f"Exact fp32 inference on {setup['cores']} cores of {setup['CPU']} ({setup['kernels']}); lower is better"
+    if not plot(title, results, args.output / "results.png"):
+        (args.output / "results.png").unlink(missing_ok=True)
+    print(f"{report}\nWritten to {args.output}")
+
+
+if __name__ == "__main__":
+    main()
