@@ -1,0 +1,198 @@
+#include "camera.h"
+
+#include "console.h"
+#include "record.h"
+
+/* With --save a picture is held until its answer, even if it is dropped, and a live stream never pushes back. */
+#define MOST_HELD_PICTURES 64
+
+/* Goes with a request, and comes back with its result. */
+typedef struct {
+    record_head head;
+    picture *picture; /* Only with --save. */
+} ticket;
+
+void run_abort(run_state *run, GError *error)
+{
+    GError *none = NULL;
+    if (!atomic_compare_exchange_strong(&run->fatal, &none, error))
+        g_error_free(error);
+    g_cancellable_cancel(run->stop);
+}
+
+static void abort_for(run_state *run, const abr_error *cause)
+{
+    GError *error = NULL;
+    fail_library(&error, cause);
+    run_abort(run, error);
+}
+
+static void report(camera *cam, const char *message)
+{
+    cam->run->damaged = true;
+    console_complain("camera %d, %s: %s", cam->index, cam->name, message);
+}
+
+static void lose_frame(camera *cam, int64_t index, const abr_error *cause)
+{
+    if (cause->code == ABR_DROPPED) {
+        cam->dropped++;
+    } else if (cause->code == ABR_BAD_ARGUMENT) {
+        /* Pictures are checked as they are made, so the options are at fault, and for every camera. */
+        abort_for(cam->run, cause);
+    } else if (source_has_images(cam->source) || !atomic_exchange(&cam->broken, true)) {
+        g_autofree char *message = g_strdup_printf("frame %" G_GINT64_FORMAT ": %s", index, cause->message);
+        report(cam, message);
+    }
+}
+
+static void count(camera_times *times, const abr_result_info *info)
+{
+    if (times->total.count == 0)
+        times->first_capture_ns = info->capture_ns;
+    times->last_result_ns = MAX(times->last_result_ns, info->capture_ns + info->total_ns);
+    times->latest_total_ns = info->total_ns;
+    histogram_add(&times->total, info->total_ns);
+    times->queue_ns += info->queue_ns;
+    times->pre_ns += info->pre_ns;
+    times->infer_ns += info->infer_ns;
+    times->post_ns += info->post_ns;
+}
+
+static void ticket_free(ticket *job)
+{
+    g_clear_pointer(&job->picture, picture_unref);
+    g_free(job);
+}
+
+static void on_result(abr_result *result, void *context)
+{
+    camera *cam = context;
+    run_state *run = cam->run;
+    const abr_result_info *info = abr_result_describe(result);
+    ticket *job = info->user;
+    if (info->error) {
+        lose_frame(cam, job->head.frame, info->error);
+    } else {
+        GError *error = NULL;
+        if (!record_write(&job->head, result, &error) ||
+            (job->picture && !run->fatal && !saver_add(run->saver, cam->index, job->picture, result, &error)))
+            run_abort(run, error);
+        count(&cam->times, info);
+        cam->done++;
+    }
+    ticket_free(job);
+    cam->unanswered--;
+}
+
+void camera_open(camera *cam, run_state *run, int index, int depth, int decoder_threads)
+{
+    const char *text = run->opts->sources[index];
+    cam->run = run;
+    cam->index = index;
+    cam->name = console_sanitize(text);
+    g_autoptr(GError) error = NULL;
+    cam->source = source_open(text, run->opts->frames, decoder_threads, &error);
+    if (!cam->source) {
+        report(cam, error->message);
+        return;
+    }
+    abr_stream_options stream_options = ABR_INIT(abr_stream_options);
+    stream_options.on_result = on_result;
+    stream_options.context = cam;
+    stream_options.live = source_is_live(cam->source);
+    stream_options.depth = stream_options.live ? 1 : depth;
+    abr_error cause;
+    cam->stream = abr_stream_create(run->loaded->model, &stream_options, &cause);
+    if (!cam->stream)
+        abort_for(run, &cause);
+}
+
+void camera_close(camera *cam)
+{
+    abr_stream_destroy(cam->stream);
+    g_queue_clear_full(&cam->preloaded, (GDestroyNotify)picture_unref);
+    source_close(cam->source);
+    g_free(cam->name);
+}
+
+static picture *decode_next(camera *cam)
+{
+    while (cam->source) {
+        g_autoptr(GError) error = NULL;
+        picture *pic = source_next(cam->source, cam->run->stop, &error);
+        if (!error) {
+            cam->decoded += pic != NULL;
+            return pic;
+        }
+        report(cam, error->message);
+    }
+    return NULL;
+}
+
+void camera_preload(camera *cam, int64_t *budget)
+{
+    for (picture *pic; (pic = decode_next(cam));) {
+        /* A hardware decoder has only a few buffers, and would wait for ever to get one back. */
+        *budget -= (int64_t)picture_detach(pic);
+        g_queue_push_tail(&cam->preloaded, pic);
+        if (*budget < 0) {
+            GError *error = NULL;
+            fail(&error,
+                 "--preload passed its limit of %d MB at frame %" G_GINT64_FORMAT
+                 " of camera %d: give fewer --frames, or raise --preload-limit",
+                 cam->run->opts->preload_limit_mb, pic->index, cam->index);
+            run_abort(cam->run, error);
+        }
+    }
+}
+
+picture *camera_next(camera *cam)
+{
+    if (cam->broken)
+        return NULL;
+    if (cam->preloaded.length && !g_cancellable_is_cancelled(cam->run->stop))
+        return g_queue_pop_head(&cam->preloaded);
+    return decode_next(cam);
+}
+
+static void release_picture(void *pic)
+{
+    picture_unref(pic);
+}
+
+void camera_submit(camera *cam, picture *pic, int64_t capture_ns)
+{
+    const run_state *run = cam->run;
+    if (run->saver && source_is_live(cam->source) && cam->unanswered >= MOST_HELD_PICTURES) {
+        cam->dropped++;
+        picture_unref(pic);
+        return;
+    }
+    ticket *job = g_new(ticket, 1);
+    *job = (ticket){ .head = { cam->index, pic->index, pic->pts_ns, pic->file, run->opts->outputs },
+                     .picture = run->saver ? picture_ref(pic) : NULL };
+    abr_frame frame = picture_frame(pic);
+    frame.release = release_picture;
+    frame.owner = pic;
+    abr_request request = ABR_INIT(abr_request);
+    request.frame = &frame;
+    request.settings = &run->loaded->settings;
+    request.capture_ns = capture_ns;
+    request.user = job;
+
+    cam->unanswered++;
+    abr_error cause;
+    if (!abr_stream_submit(cam->stream, &request, &cause)) {
+        cam->unanswered--;
+        lose_frame(cam, pic->index, &cause);
+        ticket_free(job);
+        picture_unref(pic);
+    }
+}
+
+void camera_drain(camera *cam)
+{
+    if (cam->stream)
+        abr_stream_drain(cam->stream);
+}

@@ -1,0 +1,60 @@
+/* A camera is one source and one stream: it submits pictures, and writes and counts their results. */
+#ifndef CLI_CAMERA_H
+#define CLI_CAMERA_H
+
+#include "histogram.h"
+#include "load.h"
+#include "save.h"
+
+#include <stdatomic.h>
+
+/* What all the cameras of a run share. */
+typedef struct {
+    const options *opts;
+    const loaded_model *loaded;
+    saver *saver; /* NULL without --save. */
+    GCancellable *stop;
+    atomic_bool damaged;     /* Some frames were lost, and that has been said. */
+    _Atomic(GError *) fatal; /* Owned: the first failure that ended the run for all. */
+} run_state;
+
+/* Takes `error`, and stops every camera. */
+void run_abort(run_state *run, GError *error);
+
+typedef struct {
+    histogram total;
+    int64_t queue_ns, pre_ns, infer_ns, post_ns; /* Sums. */
+    int64_t latest_total_ns;
+    int64_t first_capture_ns, last_result_ns;
+} camera_times;
+
+typedef struct {
+    run_state *run;
+    int index;
+    char *name;     /* The source, fit to be shown. */
+    source *source; /* NULL if it did not open. */
+    abr_stream *stream;
+    GQueue preloaded;
+    atomic_bool broken; /* A video's frame failed to run, as the rest of them would. */
+    atomic_int unanswered;
+    _Atomic int64_t decoded, done, dropped; /* Frames. */
+    camera_times times;                     /* Read it only after camera_drain(). */
+} camera;
+
+/* `cam` starts zeroed. A source that does not open is reported, and leaves a camera with no pictures. */
+void camera_open(camera *cam, run_state *run, int index, int depth, int decoder_threads);
+void camera_close(camera *cam);
+
+/* Decodes everything now, taking the bytes from `budget`. Aborts the run if they do not fit. */
+void camera_preload(camera *cam, int64_t *budget);
+
+/* The caller owns the result; NULL at the end. Reports the pictures that cannot be read, and passes over them. */
+picture *camera_next(camera *cam);
+
+/* Takes `pic`. Latency counts from `capture_ns`, or if that is 0, from when the stream accepts it. */
+void camera_submit(camera *cam, picture *pic, int64_t capture_ns);
+
+/* Returns when every result is written. */
+void camera_drain(camera *cam);
+
+#endif

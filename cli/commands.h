@@ -1,0 +1,9 @@
+/* The commands, each in the file of its name. */
+#ifndef CLI_COMMANDS_H
+#define CLI_COMMANDS_H
+
+#include "options.h"
+
+extern const command run_command, infer_command, inspect_command, bench_command;
+
+#endif

@@ -1,0 +1,101 @@
+#include "console.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define ERASE_LINE "\r\033[K"
+#define BAR_CELLS 24
+
+static GMutex lock;
+static char progress[160]; /* What stands on the terminal's last line; empty if nothing does. */
+
+void console_init(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+    /* A closed stream's number would go to the next file opened, which would then receive our output. */
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY);
+}
+
+/* Returns errno's value, or 0. */
+static int write_line(FILE *stream, const char *text)
+{
+    g_mutex_lock(&lock);
+    const bool under_bar = progress[0] && isatty(fileno(stream));
+    if (under_bar)
+        fputs(ERASE_LINE, stderr);
+    const int cause = fprintf(stream, "%s\n", text) < 0 || fflush(stream) != 0 ? errno : 0;
+    if (under_bar)
+        fputs(progress, stderr);
+    g_mutex_unlock(&lock);
+    return cause;
+}
+
+bool console_print(const char *text, GError **error)
+{
+    const int cause = write_line(stdout, text);
+    return cause == 0 || fail(error, "cannot write to standard output: %s", g_strerror(cause));
+}
+
+void console_note(const char *text)
+{
+    write_line(stderr, text);
+}
+
+char *console_sanitize(const char *text)
+{
+    static const struct {
+        const char *pattern, *replacement;
+    } rules[] = {
+        /* People paste passwords unescaped, so this one runs to the last @ before the next URI. */
+        { "(://[^:/\\s]*:)(?:(?!://).)*@", "\\1***@" },
+        /* In a URI's query, or as the property of an element. */
+        { "(?i)((?:-pw|pwd|pass|passwd|password|passphrase)\\s*=\\s*)(?:\"[^\"]*\"|'[^']*'|[^\\s&]*)", "\\1***" },
+        { "[\\x01-\\x1f\\x7f]+", " " },
+    };
+    char *clean = g_strdup(text);
+    for (size_t i = 0; i < G_N_ELEMENTS(rules); i++) {
+        g_autoptr(GRegex) regex = g_regex_new(rules[i].pattern, G_REGEX_RAW | G_REGEX_DOTALL, 0, NULL);
+        char *next = g_regex_replace(regex, clean, -1, 0, rules[i].replacement, 0, NULL);
+        g_free(clean);
+        clean = next ? next : g_strdup("(text withheld)");
+    }
+    return clean;
+}
+
+void console_complain(const char *format, ...)
+{
+    g_autoptr(GString) line = g_string_new("abreast: ");
+    va_list args;
+    va_start(args, format);
+    g_string_append_vprintf(line, format, args);
+    va_end(args);
+    g_autofree char *clean = console_sanitize(line->str);
+    console_note(clean);
+}
+
+void console_progress(double fraction, const char *text)
+{
+    struct winsize terminal;
+    if (ioctl(STDERR_FILENO, TIOCGWINSZ, &terminal) != 0)
+        return;
+    /* A line that wrapped could not be erased. */
+    const size_t room = MIN(sizeof progress, terminal.ws_col ? terminal.ws_col : 80u);
+
+    g_mutex_lock(&lock);
+    if (text && fraction >= 0) {
+        char bar[BAR_CELLS + 1] = "";
+        memset(bar, '#', (size_t)(MIN(fraction, 1) * BAR_CELLS));
+        snprintf(progress, room, "[%-*s] %3.0f%%  %s", BAR_CELLS, bar, MIN(fraction, 1) * 100, text);
+    } else {
+        snprintf(progress, room, "%s", text ? text : "");
+    }
+    fprintf(stderr, ERASE_LINE "%s", progress);
+    g_mutex_unlock(&lock);
+}

@@ -1,0 +1,26 @@
+/* Standard output and standard error. Safe from any thread: lines never mix, with each other or with the progress
+ * bar, and text is written byte for byte, whatever the locale. */
+#ifndef CLI_CONSOLE_H
+#define CLI_CONSOLE_H
+
+#include "failure.h"
+
+/* Call first. Makes writing to a closed stream an ordinary error. */
+void console_init(void);
+
+/* Writes `text` and a newline to standard output, at once. */
+bool console_print(const char *text, GError **error);
+
+/* The same, to standard error. */
+void console_note(const char *text);
+
+/* One line on standard error, with the command's name and without passwords. */
+void console_complain(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Shows `text`, after a bar unless `fraction` is negative, if standard error is a terminal. NULL takes it away. */
+void console_progress(double fraction, const char *text);
+
+/* The caller owns the result: `text` without passwords or control characters. */
+char *console_sanitize(const char *text);
+
+#endif

@@ -1,0 +1,219 @@
+#include "decoder.h"
+
+#include "container.h"
+#include "pipeline.h"
+
+#include <gst/app/gstappsink.h>
+
+#define POLL_NS (20 * GST_MSECOND)
+/* After an error upstream, the pictures before it are still on their way through the decoder. */
+#define GRACE_NS (500 * GST_MSECOND)
+
+#define SINK "appsink name=abreast-sink sync=false max-buffers=1 enable-last-sample=false caps=video/x-raw"
+#define DECODEBIN "decodebin name=abreast-decoder " SINK
+
+struct decoder {
+    GstElement *pipeline;
+    GstAppSink *sink;
+    container_facts facts;
+    decoder_kind kind;
+    int threads;
+    bool live, playing, delivered;
+    GError *failure; /* The first. */
+};
+
+/* Sound and subtitles come out as they are, and go nowhere. */
+static gboolean should_decode(G_GNUC_UNUSED GstElement *bin, G_GNUC_UNUSED GstPad *pad, GstCaps *caps,
+                              G_GNUC_UNUSED gpointer data)
+{
+    if (gst_caps_get_size(caps) == 0)
+        return TRUE;
+    const GstStructure *type = gst_caps_get_structure(caps, 0);
+    const char *name = gst_structure_get_name(type);
+    return !g_str_has_prefix(name, "audio/") && !g_str_has_prefix(name, "subpicture/") &&
+           !gst_structure_has_name(type, "video/x-raw");
+}
+
+/* The first track of raw video links. Every other pad is refused. */
+static void on_pad_added(G_GNUC_UNUSED GstElement *bin, GstPad *pad, decoder *dec)
+{
+    g_autoptr(GstPad) sink = gst_element_get_static_pad(GST_ELEMENT(dec->sink), "sink");
+    gst_pad_link(pad, sink);
+}
+
+static void on_no_more_pads(GstElement *bin, decoder *dec)
+{
+    g_autoptr(GstPad) sink = gst_element_get_static_pad(GST_ELEMENT(dec->sink), "sink");
+    if (!gst_pad_is_linked(sink))
+        GST_ELEMENT_ERROR(bin, STREAM, CODEC_NOT_FOUND, ("it has no video track that can be decoded"), (NULL));
+}
+
+/* Left alone, each of libav's decoders takes a thread and a set of frames for every core. */
+static void on_element_added(G_GNUC_UNUSED GstBin *pipeline, G_GNUC_UNUSED GstBin *parent, GstElement *element,
+                             decoder *dec)
+{
+    if (g_str_has_prefix(G_OBJECT_TYPE_NAME(element), "avdec_") &&
+        g_object_class_find_property(G_OBJECT_GET_CLASS(element), "max-threads"))
+        g_object_set(element, "max-threads", dec->threads, NULL);
+}
+
+/* Unless told that we honour strides, a decoder copies each picture into a tight layout. */
+static GstPadProbeReturn offer_video_meta(G_GNUC_UNUSED GstPad *pad, GstPadProbeInfo *info, G_GNUC_UNUSED gpointer data)
+{
+    GstQuery *query = GST_PAD_PROBE_INFO_QUERY(info);
+    if (GST_QUERY_TYPE(query) != GST_QUERY_ALLOCATION)
+        return GST_PAD_PROBE_OK;
+    gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL);
+    return GST_PAD_PROBE_HANDLED;
+}
+
+static bool build(decoder *dec, const char *location, GError **error)
+{
+    static const struct {
+        const char *description, *property;
+    } recipes[] = {
+        /* Its pixels are libjpeg's and libpng's own, as OpenCV's are. jpegdec throws away chroma, and pngdec garbles
+         * 16 bits. It recognises formats by their content, so it gets no caps. */
+        [DECODE_IMAGE] = { "filesrc name=source blocksize=262144 ! gdkpixbufdec ! " SINK, "location" },
+        [DECODE_VIDEO] = { "filesrc name=source ! " DECODEBIN, "location" },
+        [DECODE_DEVICE] = { "v4l2src name=source ! " DECODEBIN, "device" },
+        [DECODE_URI] = { "uri" DECODEBIN, "uri" },
+        [DECODE_PIPELINE] = { " ! " DECODEBIN, NULL },
+    };
+    const char *property = recipes[dec->kind].property;
+    g_autofree char *description = g_strconcat(property ? "" : location, recipes[dec->kind].description, NULL);
+    dec->pipeline = pipeline_create(description, error);
+    if (!dec->pipeline)
+        return false;
+
+    GstElement *bin = pipeline_element(dec->pipeline, "abreast-decoder");
+    if (property)
+        g_object_set(dec->kind == DECODE_URI ? bin : pipeline_element(dec->pipeline, "source"), property, location,
+                     NULL);
+    dec->sink = GST_APP_SINK(pipeline_element(dec->pipeline, "abreast-sink"));
+    if (!dec->sink)
+        return fail(error, "the pipeline has a quotation mark that is not closed");
+    g_autoptr(GstPad) pad = gst_element_get_static_pad(GST_ELEMENT(dec->sink), "sink");
+    gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM, offer_video_meta, NULL, NULL);
+    if (bin) {
+        g_signal_connect(bin, "autoplug-continue", G_CALLBACK(should_decode), NULL);
+        g_signal_connect(bin, "pad-added", G_CALLBACK(on_pad_added), dec);
+        g_signal_connect(bin, "no-more-pads", G_CALLBACK(on_no_more_pads), dec);
+        g_signal_connect(dec->pipeline, "deep-element-added", G_CALLBACK(on_element_added), dec);
+    }
+    return true;
+}
+
+static bool start(decoder *dec, const char *location, GError **error)
+{
+    if (dec->kind == DECODE_IMAGE || dec->kind == DECODE_VIDEO)
+        dec->facts = container_examine(location);
+    /* Half an image decodes as a whole one with a blank lower part. */
+    if (dec->kind == DECODE_IMAGE && dec->facts.truncated)
+        return fail(error, "the file is truncated");
+    if (!build(dec, location, error))
+        return false;
+    const GstStateChangeReturn change = pipeline_set_state(dec->pipeline, GST_STATE_PAUSED, error);
+    dec->live = change == GST_STATE_CHANGE_NO_PREROLL;
+    return change != GST_STATE_CHANGE_FAILURE;
+}
+
+decoder *decoder_open(decoder_kind kind, const char *location, int threads, GError **error)
+{
+    g_autoptr(decoder) dec = g_new0(decoder, 1);
+    dec->kind = kind;
+    dec->threads = threads;
+    return start(dec, location, error) ? g_steal_pointer(&dec) : NULL;
+}
+
+void decoder_close(decoder *dec)
+{
+    if (!dec)
+        return;
+    pipeline_destroy(dec->pipeline);
+    g_clear_error(&dec->failure);
+    g_free(dec);
+}
+
+bool decoder_is_live(const decoder *dec)
+{
+    return dec->live;
+}
+
+int64_t decoder_duration_ns(const decoder *dec)
+{
+    gint64 duration;
+    return gst_element_query_duration(dec->pipeline, GST_FORMAT_TIME, &duration) ? MAX(duration, 0) : 0;
+}
+
+static void add_file(const GValue *handler, gpointer paths)
+{
+    g_autofree char *uri = gst_uri_handler_get_uri(g_value_get_object(handler));
+    char *path = uri ? g_filename_from_uri(uri, NULL, NULL) : NULL;
+    if (path)
+        g_ptr_array_add(paths, path);
+}
+
+void decoder_list_files(const decoder *dec, GPtrArray *paths)
+{
+    GstIterator *handlers = gst_bin_iterate_all_by_interface(GST_BIN(dec->pipeline), GST_TYPE_URI_HANDLER);
+    while (gst_iterator_foreach(handlers, add_file, paths) == GST_ITERATOR_RESYNC)
+        gst_iterator_resync(handlers);
+    gst_iterator_free(handlers);
+}
+
+static GstVideoOrientationMethod orientation(const decoder *dec)
+{
+    GstVideoOrientationMethod method = dec->facts.orientation;
+    g_autoptr(GstPad) pad = gst_element_get_static_pad(GST_ELEMENT(dec->sink), "sink");
+    for (guint i = 0;; i++) {
+        g_autoptr(GstEvent) event = gst_pad_get_sticky_event(pad, GST_EVENT_TAG, i);
+        if (!event)
+            return method;
+        GstTagList *tags;
+        gst_event_parse_tag(event, &tags);
+        gst_video_orientation_from_tag(tags, &method);
+    }
+}
+
+/* Sets `error` unless this is the proper end. */
+static void judge_end(decoder *dec, GError **error)
+{
+    const GError *failure = dec->failure;
+    const bool unknown = g_error_matches(failure, GST_STREAM_ERROR, GST_STREAM_ERROR_TYPE_NOT_FOUND) ||
+                         g_error_matches(failure, GST_STREAM_ERROR, GST_STREAM_ERROR_WRONG_TYPE);
+    if (dec->facts.truncated)
+        fail(error, "the file is truncated");
+    else if (dec->kind == DECODE_IMAGE && !dec->delivered)
+        fail(error, "not an image that can be decoded");
+    else if (unknown)
+        fail(error, "not a video that can be decoded");
+    else if (failure)
+        fail(error, "%s", failure->message);
+    else if (!dec->delivered)
+        fail(error, "it has no frames");
+}
+
+picture *decoder_next(decoder *dec, GCancellable *stop, GError **error)
+{
+    if (!dec->playing)
+        pipeline_set_state(dec->pipeline, GST_STATE_PLAYING, &dec->failure);
+    dec->playing = true;
+
+    for (GstClockTime grace_ns = 0; !g_cancellable_is_cancelled(stop);) {
+        g_autoptr(GstSample) sample = gst_app_sink_try_pull_sample(dec->sink, POLL_NS);
+        if (sample) {
+            dec->delivered = true;
+            return picture_create(sample, orientation(dec), error);
+        }
+        /* In this order, since an element posts its error before it ends the stream. */
+        const bool ended = gst_app_sink_is_eos(dec->sink);
+        if (!dec->failure)
+            pipeline_wait(dec->pipeline, GST_MESSAGE_ERROR, 0, &dec->failure);
+        if (ended || (dec->failure && (grace_ns += POLL_NS) > GRACE_NS)) {
+            judge_end(dec, error);
+            break;
+        }
+    }
+    return NULL;
+}

@@ -1,0 +1,29 @@
+/* A GStreamer pipeline from which pictures are pulled. One thread at a time. */
+#ifndef CLI_DECODER_H
+#define CLI_DECODER_H
+
+#include "picture.h"
+
+#include <gio/gio.h>
+
+typedef struct decoder decoder;
+
+typedef enum { DECODE_IMAGE, DECODE_VIDEO, DECODE_DEVICE, DECODE_URI, DECODE_PIPELINE } decoder_kind;
+
+/* The caller owns the result. `location` is a path, a URI or a pipeline description, as `kind` says. */
+decoder *decoder_open(decoder_kind kind, const char *location, int threads, GError **error);
+void decoder_close(decoder *dec); /* Accepts NULL. */
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(decoder, decoder_close)
+
+bool decoder_is_live(const decoder *dec);
+
+/* 0 if unknown, as it is before the first picture. */
+int64_t decoder_duration_ns(const decoder *dec);
+
+/* Adds a copy of the path of each file that it reads. */
+void decoder_list_files(const decoder *dec, GPtrArray *paths);
+
+/* Waits for a picture, which the caller owns. NULL at the end or on `stop`, and with `error` set if it broke. */
+picture *decoder_next(decoder *dec, GCancellable *stop, GError **error);
+
+#endif

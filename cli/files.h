@@ -1,0 +1,16 @@
+/* Small questions and errands about files. */
+#ifndef CLI_FILES_H
+#define CLI_FILES_H
+
+#include "failure.h"
+
+/* Borrowed from `path`: the last dot of its last part and what follows, or the empty string at its end. */
+const char *file_extension(const char *path);
+
+/* Makes `folder` and its parents if they are missing, and checks that it can be written to. */
+bool file_make_folder(const char *folder, GError **error);
+
+/* The caller owns the result: a text that is equal for all names of one file. NULL if there is no such file. */
+char *file_identity(const char *path);
+
+#endif

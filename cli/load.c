@@ -1,0 +1,70 @@
+#include "load.h"
+
+static void override_channels(float channels[3], const GArray *given)
+{
+    for (guint i = 0; given && i < 3; i++)
+        channels[i] = (float)g_array_index(given, double, i);
+}
+
+static void override_settings(abr_settings *settings, const options *opts)
+{
+    if (opts->confidence != NOT_GIVEN)
+        settings->confidence = (float)opts->confidence;
+    if (opts->iou != NOT_GIVEN)
+        settings->iou = (float)opts->iou;
+    if (opts->pad != NOT_GIVEN)
+        settings->pad = (float)opts->pad;
+    if (opts->fit != NOT_GIVEN)
+        settings->fit = (abr_fit)opts->fit;
+    if (opts->order != NOT_GIVEN)
+        settings->order = (abr_order)opts->order;
+    if (opts->max_objects)
+        settings->max_objects = opts->max_objects;
+    if (opts->size) {
+        settings->height = (int)g_array_index(opts->size, double, 0);
+        settings->width = (int)g_array_index(opts->size, double, 1);
+    }
+    if (opts->outputs)
+        settings->raw_outputs = true;
+    override_channels(settings->mean, opts->mean);
+    override_channels(settings->deviation, opts->deviation);
+}
+
+bool load_model(loaded_model *loaded, const options *opts, bool describe_only, GError **error)
+{
+    abr_error cause;
+    abr_engine_options engine_options = ABR_INIT(abr_engine_options);
+    engine_options.threads = opts->threads;
+    *loaded =
+        (loaded_model){ .engine = abr_engine_create(&engine_options, &cause), .settings = ABR_INIT(abr_settings) };
+    if (!loaded->engine)
+        return fail_library(error, &cause);
+
+    abr_model_options model_options = ABR_INIT(abr_model_options);
+    model_options.layout = (abr_layout)opts->layout;
+    model_options.labels_path = opts->labels;
+    model_options.backend = opts->backend;
+    model_options.device = opts->device;
+    model_options.precision = opts->precision;
+    model_options.describe_only = describe_only;
+    const int64_t start_ns = abr_now_ns();
+    loaded->model = abr_model_load(loaded->engine, opts->model, &model_options, &cause);
+    loaded->load_ns = abr_now_ns() - start_ns;
+    if (!loaded->model)
+        return fail_library(error, &cause);
+
+    const abr_model_info *info = loaded->info = abr_model_describe(loaded->model);
+    abr_model_settings(loaded->model, &loaded->settings);
+    override_settings(&loaded->settings, opts);
+    const bool resized = loaded->settings.height != info->height || loaded->settings.width != info->width;
+    if (opts->size && resized && info->height && !info->free_size)
+        return fail_usage(error, "--size is for models that leave their size open, and this one takes only %dx%d",
+                          info->height, info->width);
+    return true;
+}
+
+void loaded_model_clear(loaded_model *loaded)
+{
+    abr_model_destroy(loaded->model);
+    abr_engine_destroy(loaded->engine);
+}

@@ -1,0 +1,22 @@
+/* The model that the options describe, with its engine and its settings for frames. */
+#ifndef CLI_LOAD_H
+#define CLI_LOAD_H
+
+#include "options.h"
+
+typedef struct {
+    abr_engine *engine;
+    abr_model *model;
+    const abr_model_info *info;
+    abr_settings settings; /* The model's own, overridden by the options. */
+    int64_t load_ns;
+} loaded_model;
+
+/* Clear `loaded` afterwards, whether this succeeds or not. */
+bool load_model(loaded_model *loaded, const options *opts, bool describe_only, GError **error);
+void loaded_model_clear(loaded_model *loaded);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(loaded_model, loaded_model_clear)
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(abr_result, abr_result_unref)
+
+#endif

@@ -1,0 +1,264 @@
+#include "options.h"
+
+#include <math.h>
+#include <string.h>
+
+#define FOR_ALL (FOR_RUN | FOR_INFER | FOR_INSPECT | FOR_BENCH)
+#define FOR_RUNNING (FOR_RUN | FOR_INFER | FOR_BENCH)
+#define FOR_FRAMES (FOR_RUN | FOR_INSPECT)
+#define DEFAULT_PRELOAD_LIMIT_MB 4096
+
+typedef struct option option;
+
+/* Stores `text` in `field`, or says in `expected` what it should have been. */
+typedef bool option_reader(const option *opt, const char *text, void *field, GString *expected);
+
+struct option {
+    const char *name, *placeholder; /* A flag has no placeholder. */
+    unsigned commands;
+    size_t offset;
+    option_reader *read;
+    const char *help;
+    double min, max;
+    const char *(*word)(int index);
+    char letter;
+};
+
+const char *options_fit_name(int fit)
+{
+    static const char *const names[] = { [ABR_FIT_LETTERBOX] = "letterbox",
+                                         [ABR_FIT_TOP_LEFT] = "top-left",
+                                         [ABR_FIT_STRETCH] = "stretch",
+                                         [ABR_FIT_CROP] = "crop" };
+    return (size_t)fit < G_N_ELEMENTS(names) ? names[fit] : NULL;
+}
+
+const char *options_order_name(int order)
+{
+    return order == ABR_ORDER_RGB ? "rgb" : order == ABR_ORDER_BGR ? "bgr" : NULL;
+}
+
+static const char *layout_name(int layout)
+{
+    return abr_layout_name((abr_layout)layout);
+}
+
+static bool parse_number(const option *opt, const char *text, bool whole, double *value)
+{
+    char *end;
+    *value = g_ascii_strtod(text, &end);
+    return end != text && !*end && *value >= opt->min && *value <= opt->max && (!whole || *value == floor(*value));
+}
+
+/* If `count` is not 0, there must be that many numbers, or one that stands for them all. */
+static bool parse_list(const option *opt, const char *text, const char *separators, bool whole, guint count,
+                       GArray **list)
+{
+    g_auto(GStrv) parts = g_strsplit_set(text, separators, -1);
+    const guint given = g_strv_length(parts);
+    if (given == 0 || (count && given != count && given != 1))
+        return false;
+    g_clear_pointer(list, g_array_unref);
+    *list = g_array_new(FALSE, FALSE, sizeof(double));
+    for (guint i = 0; i < MAX(count, given); i++) {
+        double value;
+        if (!parse_number(opt, parts[i % given], whole, &value))
+            return false;
+        g_array_append_val(*list, value);
+    }
+    return true;
+}
+
+static bool expect(const option *opt, const char *what, GString *expected)
+{
+    g_string_printf(expected, "%s from %.10g to %.10g", what, opt->min, opt->max);
+    return false;
+}
+
+static bool read_real(const option *opt, const char *text, void *field, GString *expected)
+{
+    return parse_number(opt, text, false, field) || expect(opt, "a number", expected);
+}
+
+static bool read_int(const option *opt, const char *text, void *field, GString *expected)
+{
+    double value;
+    if (!parse_number(opt, text, true, &value))
+        return expect(opt, "a whole number", expected);
+    *(int *)field = (int)value;
+    return true;
+}
+
+static bool read_size(const option *opt, const char *text, void *field, GString *expected)
+{
+    return parse_list(opt, text, "xX", true, 2, field) || expect(opt, "HEIGHTxWIDTH or one side, each", expected);
+}
+
+static bool read_channels(const option *opt, const char *text, void *field, GString *expected)
+{
+    return parse_list(opt, text, ",", false, 3, field) || expect(opt, "one number or three, each", expected);
+}
+
+static bool read_ints(const option *opt, const char *text, void *field, GString *expected)
+{
+    return parse_list(opt, text, ",", true, 0, field) || expect(opt, "whole numbers between commas, each", expected);
+}
+
+static bool read_word(const option *opt, const char *text, void *field, GString *expected)
+{
+    for (int i = 0; opt->word(i); i++) {
+        if (strcmp(text, opt->word(i)) == 0) {
+            *(int *)field = i;
+            return true;
+        }
+        g_string_append_printf(expected, "%s%s", i == 0 ? "" : opt->word(i + 1) ? ", " : " or ", opt->word(i));
+    }
+    return false;
+}
+
+static bool read_text(const option *opt, const char *text, void *field, GString *expected)
+{
+    g_free(*(char **)field);
+    *(char **)field = g_strdup(text);
+    g_string_assign(expected, opt->placeholder);
+    return *text;
+}
+
+static bool read_texts(const option *opt, const char *text, void *field, GString *expected)
+{
+    char *copy = NULL;
+    const bool valid = read_text(opt, text, &copy, expected);
+    g_ptr_array_add(*(GPtrArray **)field, copy);
+    return valid;
+}
+
+/* The designator lets a row leave out the members after its help. */
+#define FIELD(member) .offset = offsetof(options, member)
+
+static const option table[] = {
+    { "conf", "SCORE", FOR_RUN, FIELD(confidence), read_real, "Keep objects that score above this (0.25)", 0, 1 },
+    { "iou", "OVERLAP", FOR_RUN, FIELD(iou), read_real, "Drop a box that overlaps a better one by more (0.7)", 0, 1 },
+    { "max-objects", "N", FOR_RUN, FIELD(max_objects), read_int, "Keep at most N objects a frame", 1, 1e6 },
+    { "labels", "FILE", FOR_FRAMES, FIELD(labels), read_text, "Class names, one a line" },
+    { "size", "HxW", FOR_RUN | FOR_BENCH, FIELD(size), read_size, "Input size, for a model that leaves it open", 1,
+      ABR_MAX_FRAME_SIDE },
+
+    { "frames", "N", FOR_RUN, FIELD(frames), read_int, "Stop after N frames per source", 1, G_MAXINT },
+    { "trigger", "HZ", FOR_RUN, FIELD(trigger_hz), read_real, "Replay files as cameras on one trigger", 0.001, 1e6 },
+    { "preload", NULL, FOR_RUN, FIELD(preload), NULL, "Decode every frame before running any" },
+    { "preload-limit", "MB", FOR_RUN, FIELD(preload_limit_mb), read_int,
+      "Most memory that --preload may take (" G_STRINGIFY(DEFAULT_PRELOAD_LIMIT_MB) ")", 1, G_MAXINT },
+    { "save", "PATH", FOR_RUN, FIELD(save), read_text, "Draw the boxes: a folder, a video or a picture" },
+    { "outputs", "DIR", FOR_RUN, FIELD(outputs), read_text, "Write each frame's output tensors as .npy" },
+
+    { "layout", "NAME", FOR_FRAMES, FIELD(layout), read_word, "How outputs become objects, or raw for none",
+      .word = layout_name },
+    { "fit", "HOW", FOR_RUN, FIELD(fit), read_word, "letterbox, top-left, stretch or crop", .word = options_fit_name },
+    { "channels", "ORDER", FOR_RUN, FIELD(order), read_word, "rgb or bgr", .word = options_order_name },
+    { "mean", "A[,B,C]", FOR_RUN, FIELD(mean), read_channels, "Subtract this from pixels, which are 0 to 255", -1e6,
+      1e6 },
+    { "std", "A[,B,C]", FOR_RUN, FIELD(deviation), read_channels, "Then divide them by this", 1e-6, 1e6 },
+    { "pad", "N", FOR_RUN, FIELD(pad), read_real, "Grey level of the padding", 0, 255 },
+
+    { "input", "NAME=FILE.npy", FOR_INFER, FIELD(inputs), read_texts, "A tensor; give one for each input",
+      .letter = 'i' },
+    { "output", "DIR", FOR_INFER, FIELD(output_folder), read_text, "Where to write the outputs", .letter = 'o' },
+
+    { "batch", "N,N...", FOR_BENCH, FIELD(batches), read_ints, "Batch sizes to time (1)", 1, ABR_MAX_DEPTH },
+    { "runs", "N", FOR_BENCH, FIELD(runs), read_int, "Timed runs of each (as many as fit in 2 s)", 1, 1e7 },
+    { "layers", NULL, FOR_BENCH, FIELD(layers), NULL, "Time every step as well" },
+    { "json", NULL, FOR_INSPECT | FOR_BENCH, FIELD(json), NULL, "Print JSON" },
+
+    { "threads", "N", FOR_RUNNING, FIELD(threads), read_int, "Worker threads (every core allowed)", 1,
+      ABR_MAX_THREADS },
+    { "backend", "NAME", FOR_ALL, FIELD(backend), read_text, "What runs the model (native)" },
+    { "device", "NAME", FOR_ALL, FIELD(device), read_text, "Where it runs (cpu)" },
+    { "precision", "NAME", FOR_ALL, FIELD(precision), read_text, "Its arithmetic (fp32)" },
+};
+
+/* `name` is as it was typed: "--input" or "-i". */
+static gboolean on_option(const char *name, const char *text, gpointer opts, GError **error)
+{
+    const option *opt = table;
+    while (name[1] == '-' ? strcmp(name + 2, opt->name) != 0 : name[1] != opt->letter)
+        opt++;
+    void *field = (char *)opts + opt->offset;
+    if (!opt->placeholder)
+        return *(bool *)field = true;
+    g_autoptr(GString) expected = g_string_new(NULL);
+    return opt->read(opt, text, field, expected) ||
+           fail_usage(error, "%s takes %s, not '%s'", name, expected->str, text);
+}
+
+static GOptionGroup *create_group(options *opts, const command *cmd, gboolean *wants_help)
+{
+    GOptionGroup *group = g_option_group_new(cmd->name, "", "", opts, NULL);
+    for (const option *opt = table; opt != table + G_N_ELEMENTS(table); opt++) {
+        /* GOption leaves the bytes of a file name alone, where it would convert other text from the locale. */
+        const int flags = opt->placeholder ? G_OPTION_FLAG_FILENAME : G_OPTION_FLAG_NO_ARG;
+        const GOptionEntry entry[] = {
+            { opt->name, opt->letter, flags, G_OPTION_ARG_CALLBACK, on_option, opt->help, opt->placeholder },
+            G_OPTION_ENTRY_NULL,
+        };
+        if (opt->commands & cmd->mask)
+            g_option_group_add_entries(group, entry);
+    }
+    const GOptionEntry rest[] = {
+        { "help", 'h', 0, G_OPTION_ARG_NONE, wants_help, "Show this help", NULL },
+        { G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &opts->words, NULL, NULL },
+        G_OPTION_ENTRY_NULL,
+    };
+    g_option_group_add_entries(group, rest);
+    return group;
+}
+
+bool options_parse(options *opts, const command *cmd, char **arguments, GError **error)
+{
+    *opts = (options){ .confidence = NOT_GIVEN,
+                       .iou = NOT_GIVEN,
+                       .pad = NOT_GIVEN,
+                       .fit = NOT_GIVEN,
+                       .order = NOT_GIVEN,
+                       .preload_limit_mb = DEFAULT_PRELOAD_LIMIT_MB,
+                       .inputs = g_ptr_array_new_with_free_func(g_free) };
+    gboolean wants_help = FALSE;
+    g_autofree char *program = g_strconcat("abreast ", cmd->name, NULL);
+    g_set_prgname(program);
+    g_autoptr(GOptionContext) context = g_option_context_new(cmd->usage);
+    g_option_context_set_help_enabled(context, FALSE);
+    g_option_context_set_summary(context, cmd->summary);
+    g_option_context_set_description(context, cmd->examples);
+    g_option_context_set_main_group(context, create_group(opts, cmd, &wants_help));
+    g_auto(GStrv) copy = g_strdupv(arguments);
+    if (!g_option_context_parse_strv(context, &copy, error))
+        return false;
+
+    if (wants_help) {
+        opts->help = g_strchomp(g_option_context_get_help(context, TRUE, NULL));
+        return true;
+    }
+    const guint word_count = opts->words ? g_strv_length(opts->words) : 0;
+    const bool takes_sources = cmd->mask == FOR_RUN;
+    if (word_count == 0 || (takes_sources && word_count == 1))
+        return fail_usage(error, "%s is missing: %s %s", word_count ? "SOURCE" : "MODEL", program, cmd->usage);
+    if (!takes_sources && word_count > 1)
+        return fail_usage(error, "'%s' is one word too many: %s %s", opts->words[1], program, cmd->usage);
+    opts->model = opts->words[0];
+    opts->sources = opts->words + 1;
+    return true;
+}
+
+void options_clear(options *opts)
+{
+    for (const option *opt = table; opt != table + G_N_ELEMENTS(table); opt++) {
+        void *field = (char *)opts + opt->offset;
+        if (opt->read == read_text)
+            g_clear_pointer((char **)field, g_free);
+        else if (opt->read == read_texts)
+            g_clear_pointer((GPtrArray **)field, g_ptr_array_unref);
+        else if (opt->read == read_size || opt->read == read_channels || opt->read == read_ints)
+            g_clear_pointer((GArray **)field, g_array_unref);
+    }
+    g_free(opts->help);
+    g_strfreev(opts->words);
+}

@@ -1,0 +1,58 @@
+/* The command line: every option of every command, defined once. */
+#ifndef CLI_OPTIONS_H
+#define CLI_OPTIONS_H
+
+#include "failure.h"
+
+typedef enum { FOR_RUN = 1, FOR_INFER = 2, FOR_INSPECT = 4, FOR_BENCH = 8 } command_mask;
+
+#define NOT_GIVEN (-1)
+
+/* A field that was not given is zero, except where noted. */
+typedef struct {
+    char *help;    /* The text to show in place of doing anything. */
+    GStrv words;   /* What is not an option. */
+    char *model;   /* The first word... */
+    GStrv sources; /* ...and the rest. */
+
+    int threads;
+    char *backend, *device, *precision, *labels;
+    int layout; /* An abr_layout. */
+
+    double confidence, iou, pad; /* NOT_GIVEN. */
+    int fit, order;              /* An abr_fit and an abr_order, or NOT_GIVEN. */
+    int max_objects;
+    GArray *size, *mean, *deviation; /* Of double: two, three and three. */
+
+    int frames;
+    double trigger_hz;
+    bool preload;
+    int preload_limit_mb; /* Has a default. */
+    char *save, *outputs;
+
+    GPtrArray *inputs; /* Of strings. */
+    char *output_folder;
+
+    GArray *batches; /* Of double. */
+    int runs;
+    bool layers, json;
+} options;
+
+typedef struct {
+    const char *name;
+    command_mask mask;
+    const char *usage, *summary, *examples;
+    /* Returns false with `error` unset if it has already said what went wrong. */
+    bool (*main)(const options *opts, GError **error);
+} command;
+
+/* `arguments` starts with the command's name. Clear `opts` afterwards, whether this succeeds or not. */
+bool options_parse(options *opts, const command *cmd, char **arguments, GError **error);
+void options_clear(options *opts);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(options, options_clear)
+
+/* The words that --fit and --channels take; NULL past the last. */
+const char *options_fit_name(int fit);
+const char *options_order_name(int order);
+
+#endif

@@ -1,0 +1,42 @@
+/* One decoded, upright picture, in a form that the library takes. Reference-counted, and safe from any thread. */
+#ifndef CLI_PICTURE_H
+#define CLI_PICTURE_H
+
+#include "failure.h"
+
+#include <cairo.h>
+#include <gst/video/video.h>
+
+typedef struct {
+    GstVideoFrame video; /* Mapped. */
+    int64_t pts_ns;      /* 0 if the source gives no time. */
+    double rate_hz;      /* The source's frame rate; 0 if it gives none. */
+    int64_t index;       /* Its place in its source. */
+    const char *file;    /* A still image's path, borrowed from its source; otherwise NULL. */
+} picture;
+
+/* Shares the sample's pixels, unless they must be converted or turned. */
+picture *picture_create(GstSample *sample, GstVideoOrientationMethod orientation, GError **error);
+picture *picture_ref(picture *pic);
+void picture_unref(picture *pic);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(picture, picture_unref)
+
+/* Gives the decoder its buffer back, and keeps a copy. Returns the bytes held. For a picture not yet shared. */
+size_t picture_detach(picture *pic);
+
+/* Borrows the pixels: the frame has no release callback. */
+abr_frame picture_frame(const picture *pic);
+
+/* The caller owns the result, a copy to draw on. */
+cairo_surface_t *picture_to_surface(const picture *pic, GError **error);
+
+/* The caller owns the result, which shares the surface's pixels. They are laid out as `info` then says. */
+GstBuffer *surface_to_buffer(cairo_surface_t *surface, GstVideoInfo *info);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cairo_surface_t, cairo_surface_destroy)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cairo_t, cairo_destroy)
+
+/* The caller owns the result, which is black. */
+cairo_surface_t *surface_create(int width, int height, GError **error);
+
+#endif

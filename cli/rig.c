@@ -1,0 +1,155 @@
+#include "rig.h"
+
+#include "files.h"
+
+#include <poll.h>
+
+#define MOST_DEPTH 16
+#define MOST_DECODER_THREADS 4
+
+static bool prepare(rig *r, GError **error)
+{
+    const options *opts = r->run.opts;
+    g_autofree source **sources = g_new(source *, r->count);
+    for (int i = 0; i < r->count; i++) {
+        sources[i] = r->cameras[i].source;
+        if ((opts->trigger_hz || opts->preload) && sources[i] && source_is_live(sources[i]))
+            return fail_usage(error, "%s is for files, and %s is live", opts->preload ? "--preload" : "--trigger",
+                              r->cameras[i].name);
+    }
+    if (opts->outputs && !file_make_folder(opts->outputs, error))
+        return false;
+    return !opts->save || (r->run.saver = saver_create(opts->save, sources, r->count, error));
+}
+
+rig *rig_create(const options *opts, const loaded_model *loaded)
+{
+    rig *r = g_new0(rig, 1);
+    r->run.opts = opts;
+    r->run.loaded = loaded;
+    r->run.stop = g_cancellable_new();
+    r->count = (int)g_strv_length(opts->sources);
+    r->cameras = g_new0(camera, r->count);
+
+    /* A camera runs several frames at once only to fill cores that the other cameras leave idle. */
+    const int threads = abr_engine_threads(loaded->engine), share = MAX(threads / r->count, 1);
+    const int depth = opts->trigger_hz ? 1 : MIN(share, MOST_DEPTH);
+    for (int i = 0; i < r->count; i++)
+        camera_open(&r->cameras[i], &r->run, i, depth, CLAMP(share / 4, 1, MOST_DECODER_THREADS));
+    GError *error = NULL;
+    if (!prepare(r, &error))
+        run_abort(&r->run, error);
+    return r;
+}
+
+static gpointer run_camera(gpointer cam)
+{
+    for (picture *pic; (pic = camera_next(cam));)
+        camera_submit(cam, pic, 0);
+    camera_drain(cam);
+    return NULL;
+}
+
+static void run_freely(rig *r)
+{
+    g_autoptr(GPtrArray) threads = g_ptr_array_new();
+    for (int i = 0; i < r->count; i++) {
+        GError *error = NULL;
+        GThread *thread = g_thread_try_new("camera", run_camera, &r->cameras[i], &error);
+        if (thread)
+            g_ptr_array_add(threads, thread);
+        else
+            run_abort(&r->run, error);
+    }
+    for (guint i = 0; i < threads->len; i++)
+        g_thread_join(threads->pdata[i]);
+}
+
+/* False if `stop` came first. */
+static bool sleep_until(int64_t time_ns, GCancellable *stop)
+{
+    struct pollfd alarm = { .fd = g_cancellable_get_fd(stop), .events = POLLIN };
+    for (int64_t left_ns; !g_cancellable_is_cancelled(stop) && (left_ns = time_ns - abr_now_ns()) > 0;)
+        ppoll(&alarm, 1, &(struct timespec){ left_ns / GST_SECOND, left_ns % GST_SECOND }, NULL);
+    g_cancellable_release_fd(stop);
+    return !g_cancellable_is_cancelled(stop);
+}
+
+/* Gives each camera that has none its next picture. False if all have ended. */
+static bool load_pictures(rig *r, picture **waiting)
+{
+    bool any = false;
+    for (int i = 0; i < r->count; i++) {
+        if (!waiting[i])
+            waiting[i] = camera_next(&r->cameras[i]);
+        any |= waiting[i] != NULL;
+    }
+    return any;
+}
+
+/* One thread submits them all: a thread for each would have to win a core back from the frames before its own. */
+static void run_tick(rig *r, picture **waiting, int64_t frame, int64_t release_ns)
+{
+    for (int i = 0; i < r->count; i++) {
+        r->cameras[i].times.latest_total_ns = 0;
+        /* A camera whose image was unreadable sits that tick out. */
+        if (waiting[i] && waiting[i]->index == frame)
+            camera_submit(&r->cameras[i], g_steal_pointer(&waiting[i]), release_ns);
+    }
+    int64_t slowest_ns = 0;
+    for (int i = 0; i < r->count; i++) {
+        camera_drain(&r->cameras[i]);
+        slowest_ns = MAX(slowest_ns, r->cameras[i].times.latest_total_ns);
+    }
+    if (slowest_ns)
+        histogram_add(&r->ticks, slowest_ns);
+}
+
+static void run_on_trigger(rig *r)
+{
+    const int64_t period_ns = (int64_t)(1e9 / r->run.opts->trigger_hz);
+    g_autofree picture **waiting = g_new0(picture *, r->count);
+    for (int64_t frame = 0, due_ns = 0; load_pictures(r, waiting); frame++) {
+        const int64_t now_ns = abr_now_ns(), release_ns = MAX(due_ns, now_ns);
+        if (!sleep_until(release_ns, r->run.stop))
+            break;
+        r->late_ticks += frame > 0 && now_ns > due_ns;
+        run_tick(r, waiting, frame, release_ns);
+        due_ns = release_ns + period_ns;
+    }
+    for (int i = 0; i < r->count; i++)
+        g_clear_pointer(&waiting[i], picture_unref);
+}
+
+void rig_run(rig *r)
+{
+    const options *opts = r->run.opts;
+    int64_t budget = opts->preload_limit_mb * G_GINT64_CONSTANT(1000000);
+    for (int i = 0; opts->preload && i < r->count; i++)
+        camera_preload(&r->cameras[i], &budget);
+    r->start_ns = abr_now_ns();
+    if (opts->trigger_hz)
+        run_on_trigger(r);
+    else
+        run_freely(r);
+}
+
+bool rig_finish(rig *r, GError **error)
+{
+    GError *unsaved = NULL;
+    if (!saver_finish(g_steal_pointer(&r->run.saver), &unsaved))
+        run_abort(&r->run, unsaved);
+    GError *fatal = atomic_exchange(&r->run.fatal, NULL);
+    if (fatal)
+        g_propagate_error(error, fatal);
+    return !fatal && !r->run.damaged;
+}
+
+void rig_destroy(rig *r)
+{
+    for (int i = 0; i < r->count; i++)
+        camera_close(&r->cameras[i]);
+    g_object_unref(r->run.stop);
+    g_free(r->cameras);
+    g_free(r);
+}

@@ -1,0 +1,175 @@
+#include "source.h"
+
+#include "files.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define PIPELINE_PREFIX "gst:"
+
+struct source {
+    GPtrArray *files;
+    bool images, folder, live;
+    decoder *video; /* Until it ends. */
+    int64_t next_index, frame_limit;
+    _Atomic int64_t length;
+};
+
+static bool is_image(const char *path)
+{
+    static const char *const extensions[] = { ".jpg",  ".jpeg", ".png", ".bmp", ".tif", ".tiff",
+                                              ".webp", ".ppm",  ".pgm", ".pbm", ".pnm", NULL };
+    g_autofree char *extension = g_ascii_strdown(file_extension(path), -1);
+    return g_strv_contains(extensions, extension);
+}
+
+static int compare_paths(gconstpointer a, gconstpointer b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static bool list_folder(source *src, const char *path, GError **error)
+{
+    g_autoptr(GDir) folder = g_dir_open(path, 0, error);
+    if (!folder)
+        return false;
+    for (const char *name; (name = g_dir_read_name(folder));) {
+        g_autofree char *file = g_build_filename(path, name, NULL);
+        /* macOS leaves a hidden ._NAME.jpg, which is no image, beside each one that it copies. */
+        if (name[0] != '.' && is_image(name) && !g_file_test(file, G_FILE_TEST_IS_DIR))
+            g_ptr_array_add(src->files, g_steal_pointer(&file));
+    }
+    g_ptr_array_sort(src->files, compare_paths);
+    return src->files->len > 0 || fail(error, "the folder holds no images");
+}
+
+static bool open_video(source *src, decoder_kind kind, const char *location, int threads, GError **error)
+{
+    src->video = decoder_open(kind, location, threads, error);
+    if (!src->video)
+        return false;
+    src->live = decoder_is_live(src->video);
+    if (kind == DECODE_VIDEO)
+        g_ptr_array_add(src->files, g_strdup(location));
+    else
+        decoder_list_files(src->video, src->files);
+    return true;
+}
+
+static bool open_path(source *src, const char *path, int threads, GError **error)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return fail(error, "%s", g_strerror(errno));
+    if (S_ISREG(status.st_mode) && status.st_size == 0)
+        return fail(error, "the file is empty");
+    src->folder = S_ISDIR(status.st_mode);
+    src->images = src->folder || is_image(path);
+    if (src->folder)
+        return list_folder(src, path, error);
+    if (src->images) {
+        g_ptr_array_add(src->files, g_strdup(path));
+        return true;
+    }
+    return open_video(src, S_ISCHR(status.st_mode) ? DECODE_DEVICE : DECODE_VIDEO, path, threads, error);
+}
+
+static bool open_text(source *src, const char *text, int threads, GError **error)
+{
+    if (g_file_test(text, G_FILE_TEST_EXISTS))
+        return open_path(src, text, threads, error);
+    if (g_str_has_prefix(text, PIPELINE_PREFIX))
+        return open_video(src, DECODE_PIPELINE, text + strlen(PIPELINE_PREFIX), threads, error);
+    if (!strstr(text, "://") || !gst_uri_is_valid(text))
+        return open_path(src, text, threads, error);
+    g_autofree char *path = g_filename_from_uri(text, NULL, NULL);
+    return path ? open_path(src, path, threads, error) : open_video(src, DECODE_URI, text, threads, error);
+}
+
+source *source_open(const char *text, int frame_limit, int decoder_threads, GError **error)
+{
+    source *src = g_new0(source, 1);
+    src->files = g_ptr_array_new_with_free_func(g_free);
+    src->frame_limit = frame_limit ? frame_limit : G_MAXINT64;
+    if (!open_text(src, text, decoder_threads, error)) {
+        source_close(src);
+        return NULL;
+    }
+    if (src->images)
+        src->frame_limit = MIN(src->frame_limit, src->files->len);
+    src->length = src->images || frame_limit ? src->frame_limit : -1;
+    return src;
+}
+
+void source_close(source *src)
+{
+    if (!src)
+        return;
+    decoder_close(src->video);
+    g_ptr_array_unref(src->files);
+    g_free(src);
+}
+
+bool source_is_live(const source *src)
+{
+    return src->live;
+}
+
+bool source_has_images(const source *src)
+{
+    return src->images;
+}
+
+const GPtrArray *source_files(const source *src)
+{
+    return src->files;
+}
+
+int64_t source_length(const source *src)
+{
+    return src->length;
+}
+
+static picture *next_image(source *src, GCancellable *stop, GError **error)
+{
+    const char *path = src->files->pdata[src->next_index];
+    g_autoptr(decoder) dec = decoder_open(DECODE_IMAGE, path, 1, error);
+    picture *pic = dec ? decoder_next(dec, stop, error) : NULL;
+    if (pic) {
+        pic->file = path;
+    } else if (src->folder) {
+        g_prefix_error(error, "%s: ", strrchr(path, '/') + 1);
+    }
+    return pic;
+}
+
+static picture *next_frame(source *src, GCancellable *stop, GError **error)
+{
+    picture *pic = decoder_next(src->video, stop, error);
+    if (!pic) {
+        src->length = src->frame_limit = src->next_index;
+        if (src->next_index > 0)
+            g_prefix_error(error, "broke off after %" G_GINT64_FORMAT " frames: ", src->next_index);
+    } else if (src->next_index == 0) {
+        const int64_t length = llround(decoder_duration_ns(src->video) / 1e9 * pic->rate_hz);
+        if (length > 0)
+            src->length = MIN(length, src->frame_limit);
+    }
+    return pic;
+}
+
+picture *source_next(source *src, GCancellable *stop, GError **error)
+{
+    if (src->next_index >= src->frame_limit || g_cancellable_is_cancelled(stop)) {
+        g_clear_pointer(&src->video, decoder_close);
+        return NULL;
+    }
+    picture *pic = src->images ? next_image(src, stop, error) : next_frame(src, stop, error);
+    if (pic)
+        pic->index = src->next_index;
+    src->next_index++;
+    return pic;
+}

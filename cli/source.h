@@ -1,0 +1,26 @@
+/* A SOURCE of the command line, as a sequence of pictures. One thread at a time. */
+#ifndef CLI_SOURCE_H
+#define CLI_SOURCE_H
+
+#include "decoder.h"
+
+typedef struct source source;
+
+/* The caller owns the result. It ends after `frame_limit` frames, unless that is 0. */
+source *source_open(const char *text, int frame_limit, int decoder_threads, GError **error);
+void source_close(source *src); /* Accepts NULL. Its pictures must be gone. */
+
+bool source_is_live(const source *src);
+bool source_has_images(const source *src);
+
+/* Borrowed: the paths of the files that it reads. */
+const GPtrArray *source_files(const source *src);
+
+/* How many frames there will probably be; -1 while that is unknown. Safe from any thread. */
+int64_t source_length(const source *src);
+
+/* Waits for a picture, which the caller owns. NULL at the end or on `stop`. NULL with `error` set means that a picture
+ * was lost, or the rest of them: call again to go on. The message does not name the source. */
+picture *source_next(source *src, GCancellable *stop, GError **error);
+
+#endif

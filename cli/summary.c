@@ -1,0 +1,76 @@
+#include "summary.h"
+
+#include "console.h"
+
+void summary_show_progress(const rig *r)
+{
+    const int64_t start_ns = r->start_ns;
+    int64_t done = 0, dropped = 0, expected = 0;
+    bool endless = false;
+    for (const camera *cam = r->cameras; cam != r->cameras + r->count; cam++) {
+        if (!cam->source)
+            continue;
+        const int64_t length = source_length(cam->source);
+        endless |= length < 0;
+        expected += MAX(length, cam->decoded);
+        done += start_ns ? cam->done : cam->decoded;
+        dropped += cam->dropped;
+    }
+    g_autoptr(GString) text = g_string_new(start_ns ? "" : "preloading ");
+    g_string_append_printf(text, "%" G_GINT64_FORMAT " frames", done);
+    if (dropped)
+        g_string_append_printf(text, ", %" G_GINT64_FORMAT " dropped", dropped);
+    const double fraction = endless || !expected ? -1 : (double)(done + dropped) / expected;
+    if (start_ns && done) {
+        const double seconds = (abr_now_ns() - start_ns) / 1e9;
+        g_string_append_printf(text, ", %.1f a second", done / seconds);
+        if (fraction > 0) {
+            const long left = (long)(seconds / fraction - seconds);
+            g_string_append_printf(text, ", %ld:%02ld left", left / 60, left % 60);
+        }
+    }
+    console_progress(fraction, text->str);
+}
+
+static void add_spread(GString *text, const histogram *times)
+{
+    g_string_append_printf(text, " %8.2f %8.2f %8.2f", histogram_quantile_ns(times, 0.5) / 1e6,
+                           histogram_quantile_ns(times, 0.99) / 1e6, times->max_ns / 1e6);
+}
+
+static void add_camera(GString *text, const camera *cam)
+{
+    const camera_times *times = &cam->times;
+    g_string_append_printf(text, "\n%6d %7" G_GINT64_FORMAT " %7" G_GINT64_FORMAT, cam->index, cam->done, cam->dropped);
+    if (cam->done) {
+        const double to_mean_ms = 1e-6 / cam->done;
+        g_string_append_printf(text, " %7.1f",
+                               1e9 * cam->done / MAX(times->last_result_ns - times->first_capture_ns, 1));
+        add_spread(text, &times->total);
+        g_string_append_printf(text, " %8.2f %6.2f %8.2f %6.2f", times->queue_ns * to_mean_ms,
+                               times->pre_ns * to_mean_ms, times->infer_ns * to_mean_ms, times->post_ns * to_mean_ms);
+    } else {
+        g_string_append_printf(text, "%67s", "");
+    }
+    g_string_append_printf(text, "  %s", cam->name);
+}
+
+void summary_print(const rig *r)
+{
+    g_autoptr(GString) text = g_string_new(
+        "                               ------- latency, ms ------ ----------- mean, ms ----------\n"
+        "camera  frames dropped     fps   median      p99      max    queue    pre    infer   post  source");
+    bool any = false;
+    for (const camera *cam = r->cameras; cam != r->cameras + r->count; cam++) {
+        add_camera(text, cam);
+        any |= cam->done > 0;
+    }
+    if (r->ticks.count) {
+        g_string_append_printf(text, "\n%6s %7" G_GUINT64_FORMAT "%16s", "tick", r->ticks.count, "");
+        add_spread(text, &r->ticks);
+        g_string_append_printf(text, "    %" G_GINT64_FORMAT " late at %.10g Hz", r->late_ticks,
+                               r->run.opts->trigger_hz);
+    }
+    if (any)
+        console_note(text->str);
+}

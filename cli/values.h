@@ -1,0 +1,28 @@
+/* Abreast's values as JSON and as text. The caller owns every result. */
+#ifndef CLI_VALUES_H
+#define CLI_VALUES_H
+
+#include "failure.h"
+
+#include <jansson.h>
+
+/* Bytes that are not UTF-8 become U+FFFD, and NULL becomes null. */
+json_t *value_text(const char *text);
+
+/* null if it is not finite. */
+json_t *value_rounded(double number, int decimals);
+json_t *value_ms(double ns);
+
+/* {"name","type","shape"}. A free size is -1, and an unknown shape is null. */
+json_t *value_tensor(const abr_tensor *tensor);
+
+/* Every element, in one flat array. */
+json_t *value_elements(const abr_tensor *tensor);
+
+/* Such as "1x3x?x?". */
+char *value_shape_text(const abr_tensor *tensor);
+
+/* Writes one line to standard output. Takes `value`. */
+bool value_print(json_t *value, GError **error);
+
+#endif
