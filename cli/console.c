@@ -59,9 +59,9 @@ char *console_sanitize(const char *text)
         { "(?i)((?:-pw|pwd|pass|passwd|password|passphrase)\\s*=\\s*)(?:\"[^\"]*\"|'[^']*'|[^\\s&]*)", "\\1***" },
         { "[\\x01-\\x1f\\x7f]+", " " },
     };
-    char *clean = g_strdup(text);
+    char *clean = g_utf8_make_valid(text, -1);
     for (size_t i = 0; i < G_N_ELEMENTS(rules); i++) {
-        g_autoptr(GRegex) regex = g_regex_new(rules[i].pattern, G_REGEX_RAW | G_REGEX_DOTALL, 0, NULL);
+        g_autoptr(GRegex) regex = g_regex_new(rules[i].pattern, G_REGEX_DOTALL, 0, NULL);
         char *next = g_regex_replace(regex, clean, -1, 0, rules[i].replacement, 0, NULL);
         g_free(clean);
         clean = next ? next : g_strdup("(text withheld)");

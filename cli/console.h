@@ -20,7 +20,7 @@ void console_complain(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* Shows `text`, after a bar unless `fraction` is negative, if standard error is a terminal. NULL takes it away. */
 void console_progress(double fraction, const char *text);
 
-/* The caller owns the result: `text` without passwords or control characters. */
+/* The caller owns the result: `text` as valid UTF-8, without passwords or control characters. */
 char *console_sanitize(const char *text);
 
 #endif

@@ -15,12 +15,25 @@ static bool has(bytes file, size_t at, const char *text, size_t length)
     return at <= file.size && length <= file.size - at && memcmp(file.data + at, text, length) == 0;
 }
 
+static guint64 big_endian(bytes file, size_t at, size_t length)
+{
+    guint64 number = 0;
+    for (size_t i = 0; i < length; i++)
+        number = number << 8 | file.data[at + i];
+    return number;
+}
+
+static guint32 little_endian_32(bytes file, size_t at)
+{
+    return GUINT32_SWAP_LE_BE((guint32)big_endian(file, at, 4));
+}
+
 static bool avi_is_truncated(bytes file)
 {
     /* A long one is several RIFF chunks, end to end. */
     size_t at = 0;
     while (HAS(file, at, "RIFF") && file.size - at >= 8) {
-        const size_t size = GST_READ_UINT32_LE(file.data + at + 4);
+        const size_t size = little_endian_32(file, at + 4);
         if (size > file.size - at - 8)
             return size != G_MAXUINT32; /* A writer that cannot seek leaves that in place of the size. */
         at += 8 + size + size % 2;
@@ -31,9 +44,9 @@ static bool avi_is_truncated(bytes file)
 static bool mp4_is_truncated(bytes file)
 {
     for (size_t at = 0; file.size - at >= 16;) {
-        guint64 size = GST_READ_UINT32_BE(file.data + at);
+        guint64 size = big_endian(file, at, 4);
         if (size == 1)
-            size = GST_READ_UINT64_BE(file.data + at + 8);
+            size = big_endian(file, at + 8, 8);
         if (size < 8)
             break; /* 0 means to the end of the file. */
         /* Some phones append notes that are no box at all. */
@@ -51,10 +64,9 @@ static bool matroska_is_truncated(bytes file)
     for (int element = 0; element < 2; element++) {
         if (file.size - at < 12)
             return true;
-        const guint8 *number = file.data + at + 4;
-        const size_t length = 9 - g_bit_storage(number[0]);
+        const size_t length = 9 - g_bit_storage(file.data[at + 4]);
         const guint64 unknown = (G_GUINT64_CONSTANT(1) << 7 * length) - 1;
-        const guint64 size = GST_READ_UINT64_BE(number) >> (64 - 8 * length) & unknown;
+        const guint64 size = big_endian(file, at + 4, length) & unknown;
         at += 4 + length;
         if (size == unknown || size > file.size - at)
             return size != unknown;
@@ -65,7 +77,7 @@ static bool matroska_is_truncated(bytes file)
 
 static bool png_is_truncated(bytes file)
 {
-    for (size_t at = 8; at + 12 <= file.size; at += 12 + (size_t)GST_READ_UINT32_BE(file.data + at))
+    for (size_t at = 8; at + 12 <= file.size; at += 12 + big_endian(file, at, 4))
         if (HAS(file, at + 4, "IEND"))
             return false;
     return true;
@@ -102,7 +114,7 @@ static container_facts examine_jpeg(bytes file)
     /* The segments before the scan are stepped over, because a thumbnail among them has an end marker of its own. */
     size_t at = 2;
     while (HAS(file, at, "\xff") && !HAS(file, at, "\xff\xda") && file.size - at >= 4) {
-        const size_t size = HAS(file, at, "\xff\xff") ? 1 : 2 + GST_READ_UINT16_BE(file.data + at + 2);
+        const size_t size = HAS(file, at, "\xff\xff") ? 1 : 2 + big_endian(file, at + 2, 2);
         if (size > file.size - at)
             return (container_facts){ .truncated = true };
         if (HAS(file, at, "\xff\xe1") && size > 10 && HAS(file, at + 4, "Exif\0\0"))
@@ -125,7 +137,7 @@ static bool is_truncated(bytes file)
         return png_is_truncated(file);
     if (HAS(file, 0, "P5") || HAS(file, 0, "P6"))
         return pnm_is_truncated(file);
-    return HAS(file, 0, "BM") && file.size >= 6 && GST_READ_UINT32_LE(file.data + 2) > file.size;
+    return HAS(file, 0, "BM") && file.size >= 6 && little_endian_32(file, 2) > file.size;
 }
 
 container_facts container_examine(const char *path)

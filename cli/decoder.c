@@ -91,8 +91,6 @@ static bool build(decoder *dec, const char *location, GError **error)
         g_object_set(dec->kind == DECODE_URI ? bin : pipeline_element(dec->pipeline, "source"), property, location,
                      NULL);
     dec->sink = GST_APP_SINK(pipeline_element(dec->pipeline, "abreast-sink"));
-    if (!dec->sink)
-        return fail(error, "the pipeline has a quotation mark that is not closed");
     g_autoptr(GstPad) pad = gst_element_get_static_pad(GST_ELEMENT(dec->sink), "sink");
     gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM, offer_video_meta, NULL, NULL);
     if (bin) {
@@ -120,10 +118,13 @@ static bool start(decoder *dec, const char *location, GError **error)
 
 decoder *decoder_open(decoder_kind kind, const char *location, int threads, GError **error)
 {
-    g_autoptr(decoder) dec = g_new0(decoder, 1);
+    decoder *dec = g_new0(decoder, 1);
     dec->kind = kind;
     dec->threads = threads;
-    return start(dec, location, error) ? g_steal_pointer(&dec) : NULL;
+    if (start(dec, location, error))
+        return dec;
+    decoder_close(dec);
+    return NULL;
 }
 
 void decoder_close(decoder *dec)
@@ -146,20 +147,20 @@ int64_t decoder_duration_ns(const decoder *dec)
     return gst_element_query_duration(dec->pipeline, GST_FORMAT_TIME, &duration) ? MAX(duration, 0) : 0;
 }
 
-static void add_file(const GValue *handler, gpointer paths)
+static void add_file(const GValue *element, gpointer paths)
 {
-    g_autofree char *uri = gst_uri_handler_get_uri(g_value_get_object(handler));
-    char *path = uri ? g_filename_from_uri(uri, NULL, NULL) : NULL;
+    char *path = NULL;
+    g_object_get(g_value_get_object(element), "location", &path, NULL);
     if (path)
         g_ptr_array_add(paths, path);
 }
 
 void decoder_list_files(const decoder *dec, GPtrArray *paths)
 {
-    GstIterator *handlers = gst_bin_iterate_all_by_interface(GST_BIN(dec->pipeline), GST_TYPE_URI_HANDLER);
-    while (gst_iterator_foreach(handlers, add_file, paths) == GST_ITERATOR_RESYNC)
-        gst_iterator_resync(handlers);
-    gst_iterator_free(handlers);
+    GstIterator *readers = gst_bin_iterate_all_by_element_factory_name(GST_BIN(dec->pipeline), "filesrc");
+    while (gst_iterator_foreach(readers, add_file, paths) == GST_ITERATOR_RESYNC)
+        gst_iterator_resync(readers);
+    gst_iterator_free(readers);
 }
 
 static GstVideoOrientationMethod orientation(const decoder *dec)

@@ -8,10 +8,14 @@
 
 #define DEFAULT_RATE_HZ 25
 #define MOST_QUEUED 2
+#define SHORTEST_VIDEO_SIDE 16
 
 #define JPEG "jpegenc quality=90"
-/* Debian's base, good and libav plugins have no H.264 encoder. */
-#define MPEG4 "avenc_mpeg4 pass=quant quantizer=3 ! "
+/* Debian 12's base, good and libav plugins have no H.264 encoder, and libav's MPEG-4 one loses the timestamps. */
+#define VP9 "vp9enc deadline=1 cpu-used=8 lag-in-frames=0 end-usage=cq cq-level=20 max-quantizer=28 target-bitrate=0"
+/* What vp9enc leaves unsaid. mp4mux refuses a stream without the format, and crashes on one without the site. */
+#define VP9_CAPS \
+    "video/x-vp9,chroma-format=(string)4:2:0,bit-depth-luma=(uint)8,bit-depth-chroma=(uint)8,chroma-site=mpeg2"
 
 typedef struct {
     const char *extension;
@@ -23,11 +27,11 @@ static const file_format formats[] = {
     { ".jpg", ENCODE_IMAGE, "RGB", JPEG },
     { ".jpeg", ENCODE_IMAGE, "RGB", JPEG },
     { ".png", ENCODE_IMAGE, "RGB", "pngenc compression-level=3" },
-    { ".mp4", ENCODE_VIDEO, "I420", MPEG4 "mp4mux" },
-    { ".mov", ENCODE_VIDEO, "I420", MPEG4 "qtmux" },
-    { ".mkv", ENCODE_VIDEO, "I420", MPEG4 "matroskamux" },
-    { ".avi", ENCODE_VIDEO, "I420", MPEG4 "avimux" },
-    { ".webm", ENCODE_VIDEO, "I420", "vp8enc deadline=1 cpu-used=4 target-bitrate=0 max-quantizer=24 ! webmmux" },
+    { ".mp4", ENCODE_VIDEO, "I420", VP9 " ! capssetter caps=\"" VP9_CAPS "\" ! mp4mux" },
+    { ".mov", ENCODE_VIDEO, "RGB", JPEG " ! qtmux" },
+    { ".mkv", ENCODE_VIDEO, "I420", VP9 " ! matroskamux" },
+    { ".avi", ENCODE_VIDEO, "RGB", JPEG " ! avimux" },
+    { ".webm", ENCODE_VIDEO, "I420", VP9 " ! webmmux" },
     { NULL, ENCODE_NOTHING, NULL, NULL },
 };
 
@@ -35,7 +39,7 @@ struct encoder {
     char *path;
     GstElement *pipeline;
     GstAppSrc *source;
-    int rate_n, rate_d;
+    int rate_mhz; /* Frames in a thousand seconds. */
     int64_t first_pts_ns, next_slot;
     bool broken;
 };
@@ -65,8 +69,8 @@ static bool start(encoder *enc, cairo_surface_t *first, GError **error)
     const file_format *format = find_format(enc->path);
     int width = cairo_image_surface_get_width(first), height = cairo_image_surface_get_height(first);
     if (format->kind == ENCODE_VIDEO) {
-        width = GST_ROUND_UP_2(width);
-        height = GST_ROUND_UP_2(height);
+        width = MAX(GST_ROUND_UP_2(width), SHORTEST_VIDEO_SIDE);
+        height = MAX(GST_ROUND_UP_2(height), SHORTEST_VIDEO_SIDE);
     }
     g_autofree char *description =
         g_strdup_printf("appsrc name=source format=time max-bytes=0 ! videoscale ! videoconvert ! "
@@ -84,10 +88,7 @@ encoder *encoder_open(const char *path, cairo_surface_t *first, double rate_hz, 
 {
     encoder *enc = g_new0(encoder, 1);
     enc->path = g_strdup(path);
-    /* MPEG-4 keeps the numerator in 16 bits. */
-    rate_hz = rate_hz > 0 ? CLAMP(rate_hz, 0.01, 1000) : DEFAULT_RATE_HZ;
-    enc->rate_d = rate_hz < 65 ? 1000 : 10;
-    enc->rate_n = (int)round(rate_hz * enc->rate_d);
+    enc->rate_mhz = (int)round(1000 * (rate_hz > 0 ? CLAMP(rate_hz, 0.01, 1000) : DEFAULT_RATE_HZ));
     if (start(enc, first, error))
         return enc;
     give_up(enc, error);
@@ -97,7 +98,7 @@ encoder *encoder_open(const char *path, cairo_surface_t *first, double rate_hz, 
 
 static GstClockTime slot_time(const encoder *enc, int64_t slot)
 {
-    return gst_util_uint64_scale_round(slot, enc->rate_d * GST_SECOND, enc->rate_n);
+    return gst_util_uint64_scale_round(slot, 1000 * GST_SECOND, enc->rate_mhz);
 }
 
 bool encoder_write(encoder *enc, cairo_surface_t *surface, int64_t pts_ns, GError **error)
@@ -112,7 +113,7 @@ bool encoder_write(encoder *enc, cairo_surface_t *surface, int64_t pts_ns, GErro
     /* Encoders need times that rise in whole frames. A dropped frame leaves its slot empty, so speed is kept. */
     if (enc->next_slot == 0)
         enc->first_pts_ns = pts_ns;
-    const int64_t due = llround((pts_ns - enc->first_pts_ns) / 1e9 * enc->rate_n / enc->rate_d);
+    const int64_t due = llround((pts_ns - enc->first_pts_ns) / 1e12 * enc->rate_mhz);
     const int64_t slot = MAX(due, enc->next_slot);
     enc->next_slot = slot + 1;
 
@@ -120,8 +121,8 @@ bool encoder_write(encoder *enc, cairo_surface_t *surface, int64_t pts_ns, GErro
     g_autoptr(GstBuffer) buffer = surface_to_buffer(surface, &info);
     buffer->pts = slot_time(enc, slot);
     buffer->duration = slot_time(enc, slot + 1) - buffer->pts;
-    info.fps_n = enc->rate_n;
-    info.fps_d = enc->rate_d;
+    info.fps_n = enc->rate_mhz;
+    info.fps_d = 1000;
     g_autoptr(GstCaps) caps = gst_video_info_to_caps(&info);
     g_autoptr(GstSample) sample = gst_sample_new(buffer, caps, NULL, NULL);
     gst_app_src_push_sample(enc->source, sample);

@@ -46,7 +46,9 @@ static bool assign_path(const loaded_model *loaded, const char *argument, const 
 static bool read_inputs(const loaded_model *loaded, const GPtrArray *arguments, GPtrArray *tensors, GError **error)
 {
     const size_t count = loaded->info->input_count;
-    g_autofree const char **paths = g_new0(const char *, count + 1);
+    g_autoptr(GPtrArray) slots = g_ptr_array_new();
+    g_ptr_array_set_size(slots, (int)count);
+    const char **paths = (const char **)slots->pdata;
     for (guint i = 0; i < arguments->len; i++)
         if (!assign_path(loaded, arguments->pdata[i], paths, error))
             return false;

@@ -171,7 +171,8 @@ static bool time_steps(measurement *result, const workload *work, GError **error
 {
     const size_t steps = abr_result_describe(result->profile)->step_count;
     const guint runs = MIN(result->runs, MOST_PROFILES);
-    g_autofree double *times = g_new0(double, steps *runs);
+    g_autoptr(GArray) table = g_array_new(FALSE, TRUE, sizeof(double));
+    double *times = (double *)g_array_set_size(table, steps * runs)->data;
     for (guint run = 0; run < runs; run++) {
         g_autoptr(abr_result) profile = workload_profile(work, error);
         if (!profile)

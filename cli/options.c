@@ -15,8 +15,7 @@ typedef bool option_reader(const option *opt, const char *text, void *field, GSt
 
 struct option {
     const char *name, *placeholder; /* A flag has no placeholder. */
-    unsigned commands;
-    size_t offset;
+    unsigned commands, offset;
     option_reader *read;
     const char *help;
     double min, max;

@@ -10,16 +10,17 @@
 static bool prepare(rig *r, GError **error)
 {
     const options *opts = r->run.opts;
-    g_autofree source **sources = g_new(source *, r->count);
+    g_autoptr(GPtrArray) sources = g_ptr_array_new();
     for (int i = 0; i < r->count; i++) {
-        sources[i] = r->cameras[i].source;
-        if ((opts->trigger_hz || opts->preload) && sources[i] && source_is_live(sources[i]))
+        source *src = r->cameras[i].source;
+        g_ptr_array_add(sources, src);
+        if ((opts->trigger_hz || opts->preload) && src && source_is_live(src))
             return fail_usage(error, "%s is for files, and %s is live", opts->preload ? "--preload" : "--trigger",
                               r->cameras[i].name);
     }
     if (opts->outputs && !file_make_folder(opts->outputs, error))
         return false;
-    return !opts->save || (r->run.saver = saver_create(opts->save, sources, r->count, error));
+    return !opts->save || (r->run.saver = saver_create(opts->save, (source *const *)sources->pdata, r->count, error));
 }
 
 rig *rig_create(const options *opts, const loaded_model *loaded)
@@ -108,7 +109,7 @@ static void run_tick(rig *r, picture **waiting, int64_t frame, int64_t release_n
 static void run_on_trigger(rig *r)
 {
     const int64_t period_ns = (int64_t)(1e9 / r->run.opts->trigger_hz);
-    g_autofree picture **waiting = g_new0(picture *, r->count);
+    picture **waiting = g_new0(picture *, r->count);
     for (int64_t frame = 0, due_ns = 0; load_pictures(r, waiting); frame++) {
         const int64_t now_ns = abr_now_ns(), release_ns = MAX(due_ns, now_ns);
         if (!sleep_until(release_ns, r->run.stop))
@@ -119,6 +120,7 @@ static void run_on_trigger(rig *r)
     }
     for (int i = 0; i < r->count; i++)
         g_clear_pointer(&waiting[i], picture_unref);
+    g_free(waiting);
 }
 
 void rig_run(rig *r)

@@ -52,10 +52,7 @@ static bool open_video(source *src, decoder_kind kind, const char *location, int
     if (!src->video)
         return false;
     src->live = decoder_is_live(src->video);
-    if (kind == DECODE_VIDEO)
-        g_ptr_array_add(src->files, g_strdup(location));
-    else
-        decoder_list_files(src->video, src->files);
+    decoder_list_files(src->video, src->files);
     return true;
 }
 
