@@ -1,0 +1,1 @@
+executable('detect', 'detect.c', dependencies: abreast_dep)

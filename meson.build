@@ -1,0 +1,20 @@
+project('abreast', 'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>=0.61',
+  default_options: ['c_std=c11', 'buildtype=release', 'warning_level=2'])
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wvla', '-Wstrict-prototypes', '-Wmissing-prototypes',
+  language: 'c')
+
+public_include = include_directories('include')
+subdir('src')
+abreast_dep = declare_dependency(link_with: libabreast, include_directories: public_include)
+
+if get_option('command').allowed()
+  subdir('cli')
+  executable('abreast', cli_sources, dependencies: [abreast_dep, cli_deps], install: true)
+endif
+subdir('examples')
+subdir('tests')

@@ -1,0 +1,74 @@
+/* The one interface to whatever runs a graph.
+ * A program holds a model's weights in the device's form; a plan binds it to one graph; a job runs a plan. */
+#ifndef ABR_BACKEND_BACKEND_H
+#define ABR_BACKEND_BACKEND_H
+
+#include "backend/picture.h"
+#include "base/pool.h"
+#include "graph/network.h"
+
+#include <stdatomic.h>
+
+typedef struct {
+    int32_t anchor; /* Its row among SelectCandidates' inputs. */
+    int32_t class_id;
+    float score;
+    float box[4]; /* As the model gives it. */
+} abr_candidate;
+
+/* One request's part in a job. */
+typedef struct abr_sample {
+    struct abr_sample *next; /* In the same job. */
+    const void **inputs;     /* Dense, in the order of the graph's. */
+    void **outputs;
+    const abr_picture *picture; /* For FrameToTensor. */
+    float threshold;            /* For SelectCandidates, which keeps the scores above it, in the order of anchors. */
+    abr_candidate *candidates;  /* Room for every anchor. */
+    int64_t *step_ns;           /* If not NULL, gets the time of each of the plan's steps. */
+    atomic_bool cancelled;      /* May be set at any time. */
+
+    /* Filled by the back end. */
+    abr_error error;
+    size_t candidate_count;
+    int64_t started_ns, prepared_ns, finished_ns;
+    double work;
+} abr_sample;
+
+/* Each back end's own structs begin with these two. */
+typedef struct {
+    const char *kernels;
+} abr_program;
+
+typedef struct {
+    abr_program *program;
+    size_t lane_bytes; /* Working memory for one running job. */
+    const abr_step_info *steps;
+    size_t step_count;
+} abr_plan;
+
+typedef struct abr_job {
+    abr_task task; /* The back end's. */
+    const abr_plan *plan;
+    abr_sample *samples;
+    /* Called once, on a thread of the back end's, when every sample has ended. The job is the caller's again. */
+    void (*done)(struct abr_job *job);
+} abr_job;
+
+typedef struct {
+    const char *name, *device;
+
+    /* Borrows both arguments for the program's life. */
+    abr_program *(*create)(const abr_network *network, abr_pool *pool, abr_error *err);
+    void (*destroy)(abr_program *program);
+
+    /* Takes a fused graph that was built from the program's network. The plan lies in the graph's arena, and ends with
+     * it. Returns NULL, with the graph failed, if it cannot. One thread at a time for a program. */
+    const abr_plan *(*plan)(abr_program *program, abr_graph *graph);
+
+    /* Returns at once, from any thread. Borrows the job and all that it points to until `done`. */
+    void (*start)(abr_job *job);
+} abr_backend;
+
+extern const abr_backend abr_cpu_backend;
+
+#endif

@@ -1,0 +1,141 @@
+/* The CPU back end: its programs, and a job's walk through a plan. */
+#include "backend/cpu/lower.h"
+
+#include "base/numbers.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+typedef struct {
+    abr_program base;
+    const abr_kernels *kernels;
+    abr_pool *pool;
+    abr_weights weights;
+    /* The lanes that no job is using. Jobs run on workers, so there are never more than those. */
+    pthread_mutex_t lock;
+    size_t lane_count;
+    abr_pages lanes[];
+} cpu_program;
+
+static abr_program *create(const abr_network *network, abr_pool *pool, abr_error *err)
+{
+    (void)network;
+    const abr_kernels *kernels = abr_kernels_choose(err);
+    cpu_program *program = kernels ? calloc(1, sizeof *program + abr_pool_threads(pool) * sizeof(abr_pages)) : NULL;
+    if (!program) {
+        if (kernels)
+            abr_no_memory(err);
+        return NULL;
+    }
+    program->base.kernels = kernels->name;
+    program->kernels = kernels;
+    program->pool = pool;
+    pthread_mutex_init(&program->lock, NULL);
+    return &program->base;
+}
+
+static void destroy(abr_program *base)
+{
+    cpu_program *program = (cpu_program *)base;
+    for (size_t i = 0; i < program->lane_count; i++)
+        abr_pages_free(&program->lanes[i]);
+    abr_weights_free(&program->weights);
+    pthread_mutex_destroy(&program->lock);
+    free(program);
+}
+
+static const abr_plan *plan(abr_program *base, abr_graph *graph)
+{
+    cpu_program *program = (cpu_program *)base;
+    abr_planner p = { .graph = graph,
+                      .kernels = program->kernels,
+                      .weights = &program->weights,
+                      .threads = abr_pool_threads(program->pool),
+                      .last_step = &p.steps,
+                      .last_buffer = &p.buffers };
+    abr_lower(&p);
+    abr_step_info *infos = abr_graph_alloc(graph, p.step_count, sizeof *infos);
+    abr_cpu_plan *made = abr_graph_alloc(graph, 1, sizeof *made);
+    if (!made)
+        return NULL;
+    *made = (abr_cpu_plan){ { base, abr_plan_lane(&p), infos, p.step_count }, p.steps };
+    for (const abr_step *step = p.steps; step; step = step->next)
+        *infos++ = step->info;
+    return &made->base;
+}
+
+static bool take_lane(cpu_program *program, size_t bytes, abr_pages *lane, abr_error *err)
+{
+    pthread_mutex_lock(&program->lock);
+    *lane = program->lane_count ? program->lanes[--program->lane_count] : (abr_pages){ 0 };
+    pthread_mutex_unlock(&program->lock);
+    if (lane->data && lane->bytes >= bytes)
+        return true;
+    abr_pages_free(lane);
+    return abr_pages_allocate(lane, bytes, true, err);
+}
+
+static void return_lane(cpu_program *program, abr_pages lane)
+{
+    pthread_mutex_lock(&program->lock);
+    program->lanes[program->lane_count++] = lane;
+    pthread_mutex_unlock(&program->lock);
+}
+
+typedef struct {
+    const abr_step *step;
+    const abr_pass *pass;
+} step_call;
+
+static void run_tile(const void *context, size_t tile, void *scratch)
+{
+    const step_call *call = context;
+    call->step->run(call->step, call->pass, tile, scratch);
+}
+
+static void run_steps(const abr_step *step, const abr_pass *pass, abr_worker *worker)
+{
+    abr_sample *sample = pass->sample;
+    int64_t before_ns = sample->started_ns;
+    for (size_t i = 0; step && !sample->error.code; step = step->next, i++) {
+        if (atomic_load_explicit(&sample->cancelled, memory_order_relaxed)) {
+            abr_error_set(&sample->error, ABR_CANCELLED, "the request was cancelled");
+            return;
+        }
+        const size_t pieces = step->region ? abr_divide_up(step->region->pixels, step->grain) : 1;
+        abr_worker_share(worker, pieces * step->tiles, run_tile, &(step_call){ step, pass });
+        if (step->prepares)
+            sample->prepared_ns = abr_now_ns();
+        if (sample->step_ns) {
+            const int64_t now_ns = abr_now_ns();
+            sample->step_ns[i] = now_ns - before_ns;
+            before_ns = now_ns;
+        }
+    }
+}
+
+static void run_job(abr_task *task, abr_worker *worker)
+{
+    abr_job *job = (abr_job *)task;
+    cpu_program *program = (cpu_program *)job->plan->program;
+    for (abr_sample *sample = job->samples; sample; sample = sample->next) {
+        sample->started_ns = sample->prepared_ns = abr_now_ns();
+        abr_pages lane;
+        if (take_lane(program, job->plan->lane_bytes, &lane, &sample->error)) {
+            run_steps(((const abr_cpu_plan *)job->plan)->steps, &(abr_pass){ program->kernels, sample, lane.data },
+                      worker);
+            return_lane(program, lane);
+        }
+        sample->work = 1;
+        sample->finished_ns = abr_now_ns();
+    }
+    job->done(job);
+}
+
+static void start(abr_job *job)
+{
+    job->task.run = run_job;
+    abr_pool_post(((cpu_program *)job->plan->program)->pool, &job->task);
+}
+
+const abr_backend abr_cpu_backend = { "native", "cpu", create, destroy, plan, start };

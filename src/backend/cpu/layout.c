@@ -1,0 +1,134 @@
+/* A layout is only strides, so splits, slices, transpositions and most reshapes cost nothing. A concatenation costs
+ * nothing either when its parts were written into it in the first place: that place is a part's home. A home is a wish.
+ * Whatever turns out not to be where it is needed gets copied, so no result depends on the choices made here. */
+#include "backend/cpu/lower.h"
+
+#include <string.h>
+
+static const abr_value *leading_input(const abr_node *node)
+{
+    const abr_value *leader = node->inputs[0];
+    for (size_t i = 1; i < node->input_count; i++) {
+        const abr_value *input = node->inputs[i];
+        const int64_t size = abr_shape_elements(&input->shape), best = abr_shape_elements(&leader->shape);
+        if (size > best || (size == best && leader->data))
+            leader = input;
+    }
+    return leader;
+}
+
+void abr_layout_order(const abr_node *node, const abr_place *places, int order[ABR_MAX_RANK])
+{
+    const abr_writing writing = abr_lowering_of(node).writing;
+    const abr_shape *shape = &node->output->shape;
+    for (int i = 0; i < ABR_MAX_RANK; i++)
+        order[i] = i;
+    if (writing == ABR_WRITES_CHANNELS) {
+        memcpy(order, (int[]){ 0, 2, 3, 1 }, 4 * sizeof *order);
+    } else if (writing == ABR_WRITES_ITS_AXIS || writing == ABR_WRITES_AS_IT_READS) {
+        const abr_value *leader = leading_input(node);
+        if (!leader->data && leader->shape.rank == shape->rank)
+            abr_view_order(shape, &places[leader->id].view, writing == ABR_WRITES_ITS_AXIS ? node->axis : -1, order);
+        else if (writing == ABR_WRITES_ITS_AXIS)
+            abr_view_order(shape, &(abr_view){ 0 }, node->axis, order);
+    }
+}
+
+/* The views that values would have if none had a home. */
+static void find_natural_views(const abr_graph *graph, abr_place *natural)
+{
+    for (size_t i = 0; i < graph->input_count; i++)
+        natural[graph->inputs[i]->id].view = abr_view_dense(&graph->inputs[i]->shape, NULL);
+    for (const abr_node *node = graph->first; node; node = node->next) {
+        const abr_shape *shape = &node->output->shape;
+        abr_view *view = &natural[node->output->id].view;
+        int order[ABR_MAX_RANK];
+        abr_layout_order(node, natural, order);
+        *view = abr_view_dense(shape, order);
+        if (node->primitive == ABR_VIEW)
+            *view = abr_view_map(&natural[node->inputs[0]->id].view, &node->mapping);
+        else if (node->primitive == ABR_RESHAPE)
+            abr_view_reshape(&node->inputs[0]->shape, &natural[node->inputs[0]->id].view, shape, view);
+    }
+}
+
+/* The view of a node's input that makes its output `view`, if the node reads each element exactly once. */
+static bool invert(const abr_node *node, abr_view *view)
+{
+    const abr_shape *from = &node->inputs[0]->shape, *to = &node->output->shape;
+    if (node->primitive == ABR_RESHAPE)
+        return abr_view_reshape(to, view, from, view);
+    abr_view inverse = { .offset = view->offset };
+    for (int i = 0; i < to->rank; i++) {
+        if (to->dims[i] == 1)
+            continue;
+        if (node->mapping.step[i] != 1)
+            return false;
+        inverse.strides[node->mapping.source[i]] = view->strides[i];
+    }
+    *view = inverse;
+    return abr_shape_elements(from) == abr_shape_elements(to);
+}
+
+static bool can_write(const abr_value *value, const abr_view *natural, const abr_view *view)
+{
+    const abr_node *node = value->producer;
+    const abr_shape *shape = &value->shape;
+    int axis;
+    switch (abr_lowering_of(node).writing) {
+    case ABR_WRITES_ROW_MAJOR: {
+        abr_view dense = abr_view_dense(shape, NULL);
+        dense.offset = view->offset;
+        return abr_view_equal(shape, view, &dense);
+    }
+    case ABR_WRITES_CHANNELS:
+        axis = 1;
+        break;
+    case ABR_WRITES_LAST_AXIS:
+        axis = shape->rank - 1;
+        break;
+    case ABR_WRITES_ITS_AXIS:
+        axis = node->axis;
+        break;
+    default:
+        /* A concatenation that nothing else reads may as well copy its parts to their final place. */
+        axis = node->primitive == ABR_CONCAT && value->uses == 1 ? -1 : abr_view_innermost(shape, natural);
+    }
+    return axis < 0 || shape->dims[axis] == 1 || view->strides[axis] == 1;
+}
+
+static void offer_home(abr_planner *p, const abr_place *natural, const abr_value *value, abr_place home)
+{
+    for (; abr_value_is(value, ABR_RESHAPE) || abr_value_is(value, ABR_VIEW); value = value->producer->inputs[0])
+        if (!invert(value->producer, &home.view))
+            return;
+    if (value->producer && !p->homes[value->id].buffer && can_write(value, &natural[value->id].view, &home.view))
+        p->homes[value->id] = home;
+}
+
+void abr_layout_homes(abr_planner *p, abr_buffer *outputs)
+{
+    abr_graph *graph = p->graph;
+    abr_place *natural = abr_graph_alloc(graph, graph->value_count, sizeof *natural);
+    if (!natural)
+        return;
+    find_natural_views(graph, natural);
+    for (size_t i = 0; i < graph->output_count; i++) {
+        const abr_value *output = graph->outputs[i];
+        offer_home(p, natural, output, (abr_place){ &outputs[i], abr_view_dense(&output->shape, NULL) });
+    }
+    for (const abr_node *node = graph->last; node; node = node->previous) {
+        if (node->primitive != ABR_CONCAT)
+            continue;
+        const abr_value *whole = node->output;
+        if (!p->homes[whole->id].buffer) {
+            p->homes[whole->id].buffer = abr_plan_room(p, whole->type, &whole->shape, NULL).buffer;
+            p->homes[whole->id].view = natural[whole->id].view;
+        }
+        abr_place part = p->homes[whole->id];
+        for (size_t i = 0; i < node->input_count; i++) {
+            offer_home(p, natural, node->inputs[i], part);
+            part.view.offset += node->inputs[i]->shape.dims[node->axis] * part.view.strides[node->axis];
+        }
+    }
+}

@@ -1,0 +1,94 @@
+#include "backend/cpu/lower.h"
+
+static const abr_lowering lowerings[ABR_PRIMITIVE_COUNT] = {
+    [ABR_CONCAT] = { NULL, ABR_WRITES_AS_IT_READS },
+    [ABR_ACTIVATE] = { abr_plan_activate, ABR_WRITES_AS_IT_READS },
+    [ABR_CONV] = { abr_plan_conv, ABR_WRITES_CHANNELS },
+    [ABR_MATMUL] = { abr_plan_matmul, ABR_WRITES_LAST_AXIS },
+    [ABR_POOL] = { abr_plan_window, ABR_WRITES_CHANNELS },
+    [ABR_RESIZE] = { abr_plan_resize, ABR_WRITES_CHANNELS },
+    [ABR_SOFTMAX] = { abr_plan_along_axis, ABR_WRITES_ITS_AXIS },
+    [ABR_NORMALIZE] = { abr_plan_along_axis, ABR_WRITES_ITS_AXIS },
+    [ABR_FRAME_TO_TENSOR] = { abr_plan_frame, ABR_WRITES_CHANNELS },
+    [ABR_SELECT_CANDIDATES] = { abr_plan_select, ABR_WRITES_ROW_MAJOR },
+};
+
+abr_lowering abr_lowering_of(const abr_node *node)
+{
+    if (node->primitive == ABR_BINARY && node->function <= ABR_FN_DIV && node->output->type == ABR_FLOAT32)
+        return (abr_lowering){ abr_plan_arithmetic, ABR_WRITES_AS_IT_READS };
+    if (lowerings[node->primitive].plan || abr_only_rearranges(node))
+        return lowerings[node->primitive];
+    return (abr_lowering){ abr_plan_fallback, ABR_WRITES_ROW_MAJOR };
+}
+
+static void bring(abr_planner *p, const abr_value *value, abr_place to)
+{
+    const abr_place from = abr_plan_place(p, value);
+    if (from.buffer != to.buffer || !abr_view_equal(&value->shape, &from.view, &to.view))
+        abr_plan_copy(p, value->type, &value->shape, to, from);
+}
+
+static abr_place reshape(abr_planner *p, const abr_value *input, const abr_shape *shape)
+{
+    abr_place place = abr_plan_place(p, input);
+    if (!abr_view_reshape(&input->shape, &place.view, shape, &place.view)) {
+        place = abr_plan_room(p, input->type, &input->shape, NULL);
+        bring(p, input, place);
+        place.view = abr_view_dense(shape, NULL);
+    }
+    return place;
+}
+
+static abr_place lower_node(abr_planner *p, const abr_node *node)
+{
+    const abr_value *output = node->output;
+    if (node->primitive == ABR_RESHAPE)
+        return reshape(p, node->inputs[0], &output->shape);
+    if (node->primitive == ABR_VIEW) {
+        const abr_place input = abr_plan_place(p, node->inputs[0]);
+        return (abr_place){ input.buffer, abr_view_map(&input.view, &node->mapping) };
+    }
+    abr_place out = p->homes[output->id];
+    if (!out.buffer) {
+        int order[ABR_MAX_RANK];
+        abr_layout_order(node, p->places, order);
+        out = abr_plan_room(p, output->type, &output->shape, order);
+    }
+    if (node->primitive == ABR_CONCAT) {
+        abr_place part = out;
+        for (size_t i = 0; i < node->input_count; i++) {
+            bring(p, node->inputs[i], part);
+            part.view.offset += node->inputs[i]->shape.dims[node->axis] * part.view.strides[node->axis];
+        }
+    } else if (abr_shape_elements(&output->shape)) {
+        abr_lowering_of(node).plan(p, out);
+    }
+    return out;
+}
+
+void abr_lower(abr_planner *p)
+{
+    abr_graph *graph = p->graph;
+    abr_buffer *outputs = abr_graph_alloc(graph, graph->output_count, sizeof *outputs);
+    p->homes = abr_graph_alloc(graph, graph->value_count, sizeof *p->homes);
+    if (!(p->places = abr_graph_alloc(graph, graph->value_count, sizeof *p->places)))
+        return;
+    for (size_t i = 0; i < graph->input_count; i++) {
+        const abr_value *input = graph->inputs[i];
+        p->places[input->id] = abr_plan_room(p, input->type, &input->shape, NULL);
+        *p->places[input->id].buffer = (abr_buffer){ .storage = ABR_IN_INPUT, .index = i };
+    }
+    for (size_t i = 0; i < graph->output_count; i++)
+        outputs[i] = (abr_buffer){ .storage = ABR_IN_OUTPUT, .index = i };
+    abr_layout_homes(p, outputs);
+
+    for (p->node = graph->first; p->node && abr_graph_ok(graph); p->node = p->node->next)
+        p->places[p->node->output->id] = lower_node(p, p->node);
+    for (size_t i = 0; i < graph->output_count && abr_graph_ok(graph); i++) {
+        const abr_node writer = { .name = "output", .output = graph->outputs[i] };
+        p->node = &writer;
+        bring(p, writer.output, (abr_place){ &outputs[i], abr_view_dense(&writer.output->shape, NULL) });
+        p->node = NULL;
+    }
+}

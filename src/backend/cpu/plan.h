@@ -1,0 +1,93 @@
+/* A CPU plan: a list of steps over tensors that are strided views of a few buffers. */
+#ifndef ABR_BACKEND_CPU_PLAN_H
+#define ABR_BACKEND_CPU_PLAN_H
+
+#include "backend/backend.h"
+#include "backend/cpu/region.h"
+
+typedef enum { ABR_IN_LANE, ABR_IN_CONSTANT, ABR_IN_INPUT, ABR_IN_OUTPUT } abr_storage;
+
+typedef struct abr_buffer {
+    abr_storage storage;
+    size_t index;     /* Of the input or output, or the offset in the lane. */
+    const void *data; /* A constant's. */
+    /* For a lane's layout. */
+    size_t bytes;
+    size_t first_step, last_step;
+    bool used;
+    struct abr_buffer *next, *next_live;
+} abr_buffer;
+
+typedef struct {
+    abr_buffer *buffer;
+    abr_view view;
+} abr_place;
+
+/* One sample's way through a plan. */
+typedef struct {
+    const abr_kernels *kernels;
+    abr_sample *sample;
+    char *lane;
+} abr_pass;
+
+typedef struct abr_step abr_step;
+
+/* A step's tiles may run in any order, or at once, and no result depends on how the work is cut into them. */
+typedef void abr_step_fn(const abr_step *step, const abr_pass *pass, size_t tile, void *scratch);
+
+/* Each kind of step has a struct that begins with this one. */
+struct abr_step {
+    abr_step_fn *run;
+    /* A spatial step computes its region, `grain` pixels at a time, in `tiles` tiles each. Any other has no region. */
+    const abr_region *region;
+    int64_t grain;
+    size_t tiles;
+    bool prepares; /* Its time counts as preparation. */
+    abr_step_info info;
+    abr_step *next;
+};
+
+typedef struct {
+    abr_plan base;
+    abr_step *steps;
+} abr_cpu_plan;
+
+static inline void *abr_buffer_address(const abr_buffer *buffer, const abr_pass *pass)
+{
+    switch (buffer->storage) {
+    case ABR_IN_LANE:
+        return pass->lane + buffer->index;
+    case ABR_IN_INPUT:
+        return (void *)pass->sample->inputs[buffer->index];
+    case ABR_IN_OUTPUT:
+        return pass->sample->outputs[buffer->index];
+    default:
+        return (void *)buffer->data;
+    }
+}
+
+/* The first element of a tensor of floats; NULL for a place that is not set. */
+static inline float *abr_place_floats(const abr_place *place, const abr_pass *pass)
+{
+    return place->buffer ? (float *)abr_buffer_address(place->buffer, pass) + place->view.offset : NULL;
+}
+
+/* From an image's first element to a pixel. */
+static inline ptrdiff_t abr_pixel_offset(const abr_place *place, int64_t image, int64_t y, int64_t x)
+{
+    return image * place->view.strides[0] + y * place->view.strides[2] + x * place->view.strides[3];
+}
+
+/* The first pixel of a run; NULL for a place that is not set. */
+static inline float *abr_place_run(const abr_place *place, const abr_pass *pass, const abr_run *run)
+{
+    return place->buffer ? abr_place_floats(place, pass) + abr_pixel_offset(place, run->image, run->y, run->x) : NULL;
+}
+
+/* The pixels of a spatial step's tile. */
+static inline abr_cursor abr_step_cursor(const abr_step *step, size_t tile)
+{
+    return abr_region_cursor(step->region, (int64_t)(tile / step->tiles) * step->grain, step->grain);
+}
+
+#endif

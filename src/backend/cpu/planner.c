@@ -1,0 +1,128 @@
+#include "backend/cpu/planner.h"
+
+#include "base/numbers.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+abr_place abr_plan_room(abr_planner *p, abr_type type, const abr_shape *shape, const int *order)
+{
+    abr_buffer *buffer = abr_graph_alloc(p->graph, 1, sizeof *buffer);
+    if (buffer)
+        buffer->bytes = abr_round_up(abr_shape_elements(shape) * abr_type_size(type), ABR_CACHE_LINE);
+    return (abr_place){ buffer ? buffer : &p->spare, abr_view_dense(shape, order) };
+}
+
+abr_place abr_plan_place(abr_planner *p, const abr_value *value)
+{
+    if (!value)
+        return (abr_place){ 0 };
+    abr_place *place = &p->places[value->id];
+    if (!place->buffer) {
+        *place = abr_plan_room(p, value->type, &value->shape, NULL);
+        place->buffer->storage = ABR_IN_CONSTANT;
+        place->buffer->data = value->data;
+        if ((uintptr_t)value->data % abr_type_size(value->type)) {
+            const size_t bytes = abr_value_bytes(value);
+            const abr_weight_form aligned = { .floats = abr_divide_up(bytes, sizeof(float)) };
+            place->buffer->data = abr_weights_get(p->weights, p->graph, value, &aligned, NULL);
+        }
+    }
+    return *place;
+}
+
+abr_place abr_plan_adjacent(abr_planner *p, const abr_value *value, int axis)
+{
+    const abr_place place = abr_plan_place(p, value);
+    if (!value || value->shape.dims[axis] <= 1 || place.view.strides[axis] == 1)
+        return place;
+    int order[ABR_MAX_RANK];
+    abr_view_order(&value->shape, &place.view, axis, order);
+    const abr_place copy = abr_plan_room(p, value->type, &value->shape, order);
+    abr_plan_copy(p, value->type, &value->shape, copy, place);
+    return p->places[value->id] = copy; /* The next reader most likely wants the same. */
+}
+
+static const char *keep_text(abr_graph *graph, const char *text)
+{
+    return abr_graph_ok(graph) ? abr_arena_text(&graph->arena, text, &graph->error) : NULL;
+}
+
+void *abr_plan_step(abr_planner *p, size_t bytes, abr_step_fn *run, const char *kind, ...)
+{
+    char text[64];
+    va_list arguments;
+    va_start(arguments, kind);
+    vsnprintf(text, sizeof text, kind, arguments);
+    va_end(arguments);
+    const abr_step_info info = { .name = p->node->name,
+                                 .kind = keep_text(p->graph, text),
+                                 .shape = keep_text(p->graph, abr_shape_text(&p->node->output->shape).text) };
+    abr_step *step = abr_graph_alloc(p->graph, 1, bytes);
+    if (!step)
+        return NULL;
+    *step = (abr_step){ .run = run, .tiles = 1, .info = info };
+    *p->last_step = step;
+    p->last_step = &step->next;
+    p->step_count++;
+    return step;
+}
+
+abr_place abr_plan_use(abr_planner *p, abr_place place)
+{
+    abr_buffer *buffer = place.buffer;
+    if (!buffer || buffer->storage != ABR_IN_LANE)
+        return place;
+    if (!buffer->used) {
+        buffer->used = true;
+        buffer->first_step = p->step_count;
+        *p->last_buffer = buffer;
+        p->last_buffer = &buffer->next;
+    }
+    buffer->last_step = p->step_count;
+    return place;
+}
+
+int64_t abr_plan_grain(const abr_planner *p, int64_t total, int64_t most, int64_t unit)
+{
+    int64_t pieces = abr_divide_up(total, abr_max(most, unit));
+    if (pieces > 1)
+        pieces = abr_round_up(pieces, abr_min(p->threads, pieces));
+    return abr_round_up(abr_divide_up(total, pieces), unit);
+}
+
+void abr_plan_region(abr_planner *p, abr_step *step, int64_t grain)
+{
+    abr_region *region = abr_graph_alloc(p->graph, 1, sizeof *region);
+    if (region)
+        *region = abr_region_dense(p->graph, &p->node->output->shape);
+    step->region = region;
+    step->grain = abr_max(grain, 1);
+}
+
+size_t abr_plan_lane(abr_planner *p)
+{
+    /* Each buffer takes the lowest gap that it fits, among those still alive, which are listed by offset. */
+    abr_buffer *live = NULL;
+    size_t total = 0;
+    for (abr_buffer *buffer = p->buffers; buffer; buffer = buffer->next) {
+        abr_buffer **link = &live;
+        size_t offset = 0;
+        while (*link) {
+            if ((*link)->last_step < buffer->first_step) {
+                *link = (*link)->next_live;
+            } else if ((*link)->index - offset >= buffer->bytes) {
+                break;
+            } else {
+                offset = (*link)->index + (*link)->bytes;
+                link = &(*link)->next_live;
+            }
+        }
+        buffer->index = offset;
+        buffer->next_live = *link;
+        *link = buffer;
+        total = abr_max(total, offset + buffer->bytes);
+    }
+    return total;
+}

@@ -1,0 +1,64 @@
+/* What the code that turns each primitive into steps works with. Errors stick to the graph. */
+#ifndef ABR_BACKEND_CPU_PLANNER_H
+#define ABR_BACKEND_CPU_PLANNER_H
+
+#include "backend/cpu/plan.h"
+#include "backend/cpu/weights.h"
+
+/* About what a tile should touch: enough to dwarf the cost of claiming it. */
+#define ABR_TILE_FLOATS 16384
+
+typedef struct {
+    abr_graph *graph;
+    const abr_kernels *kernels;
+    abr_weights *weights;
+    int threads;
+
+    /* By value id: where each value is, once its node has been planned; and where it would best be written. */
+    abr_place *places, *homes;
+    const abr_node *node; /* The one being planned. */
+
+    abr_step *steps, **last_step;
+    size_t step_count;
+    abr_buffer *buffers, **last_buffer; /* A lane's, in the order of first use. */
+    abr_buffer spare;                   /* Stands in for a buffer that could not be made. */
+} abr_planner;
+
+/* Room in the lane for a tensor, with its axes in `order` (NULL for row-major). */
+abr_place abr_plan_room(abr_planner *p, abr_type type, const abr_shape *shape, const int *order);
+
+/* Where a value is; not set for NULL. */
+abr_place abr_plan_place(abr_planner *p, const abr_value *value);
+
+/* The same, but with the elements along `axis` adjacent, which may take a step that copies them. */
+abr_place abr_plan_adjacent(abr_planner *p, const abr_value *value, int axis);
+
+/* Appends a step of the current node, whose struct has `bytes` bytes, and returns it with one tile; NULL if the graph
+ * has failed. Then name every place that it reads or writes to abr_plan_use(), which returns the place. */
+__attribute__((format(printf, 4, 5))) void *abr_plan_step(abr_planner *p, size_t bytes, abr_step_fn *run,
+                                                          const char *kind, ...);
+abr_place abr_plan_use(abr_planner *p, abr_place place);
+
+/* Makes a step spatial, over all of its node's output, in pieces of at most about `grain` pixels. */
+void abr_plan_region(abr_planner *p, abr_step *step, int64_t grain);
+
+/* The size, a multiple of `unit`, of equal pieces of `total` that are near `most` and share out evenly. */
+int64_t abr_plan_grain(const abr_planner *p, int64_t total, int64_t most, int64_t unit);
+
+/* Gives each of a lane's buffers its offset, and returns the lane's size. */
+size_t abr_plan_lane(abr_planner *p);
+
+/* The steps for each primitive, which write the current node's output to `out`. */
+void abr_plan_copy(abr_planner *p, abr_type type, const abr_shape *shape, abr_place to, abr_place from);
+void abr_plan_activate(abr_planner *p, abr_place out);
+void abr_plan_arithmetic(abr_planner *p, abr_place out);
+void abr_plan_along_axis(abr_planner *p, abr_place out);
+void abr_plan_conv(abr_planner *p, abr_place out);
+void abr_plan_window(abr_planner *p, abr_place out);
+void abr_plan_matmul(abr_planner *p, abr_place out);
+void abr_plan_resize(abr_planner *p, abr_place out);
+void abr_plan_frame(abr_planner *p, abr_place out);
+void abr_plan_select(abr_planner *p, abr_place out);
+void abr_plan_fallback(abr_planner *p, abr_place out);
+
+#endif

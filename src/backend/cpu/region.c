@@ -1,0 +1,41 @@
+#include "backend/cpu/region.h"
+
+#include "base/numbers.h"
+
+void abr_region_add(abr_region *region, int32_t image, int32_t y, int32_t x, int32_t length)
+{
+    region->runs[region->run_count++] = (abr_run){ image, y, x, length, (int32_t)region->pixels };
+    region->pixels += length;
+}
+
+abr_region abr_region_dense(abr_graph *graph, const abr_shape *shape)
+{
+    abr_region region = { .runs = abr_graph_alloc(graph, shape->dims[0] * shape->dims[2], sizeof(abr_run)) };
+    for (int32_t image = 0; region.runs && image < shape->dims[0]; image++)
+        for (int32_t y = 0; y < shape->dims[2]; y++)
+            abr_region_add(&region, image, y, 0, (int32_t)shape->dims[3]);
+    return region;
+}
+
+abr_cursor abr_region_cursor(const abr_region *region, int64_t first, int64_t count)
+{
+    size_t low = 0;
+    for (size_t high = region->run_count; high - low > 1;) {
+        const size_t middle = (low + high) / 2;
+        *(region->runs[middle].before <= first ? &low : &high) = middle;
+    }
+    return (abr_cursor){ region->runs + low, first, abr_min(first + count, region->pixels) };
+}
+
+bool abr_cursor_next(abr_cursor *cursor, abr_run *piece)
+{
+    if (cursor->at >= cursor->end)
+        return false;
+    *piece = *cursor->run++;
+    const int32_t skipped = (int32_t)cursor->at - piece->before;
+    piece->x += skipped;
+    piece->before += skipped;
+    piece->length = (int32_t)abr_min(piece->length - skipped, cursor->end - cursor->at);
+    cursor->at += piece->length;
+    return true;
+}

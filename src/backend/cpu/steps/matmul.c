@@ -1,0 +1,140 @@
+/* Matrix products. A right operand that is computed gets packed by a step of its own. */
+#include "backend/cpu/steps/product.h"
+
+#include "base/numbers.h"
+
+typedef struct {
+    abr_step step;
+    abr_place from, to;
+    abr_shape batch;
+    abr_weight_layout layout;
+} pack_step;
+
+static void run_pack(const abr_step *step, const abr_pass *pass, size_t tile, void *scratch)
+{
+    (void)scratch;
+    const pack_step *s = (const pack_step *)step;
+    const int64_t chunks = abr_divide_up(s->layout.channels, ABR_CHUNK_CHANNELS), matrix = (int64_t)tile / chunks;
+    const int64_t first = (int64_t)tile % chunks * ABR_CHUNK_CHANNELS;
+    const float *from = abr_buffer_address(s->from.buffer, pass);
+    abr_pack_panels(pass->kernels,
+                    abr_place_floats(&s->to, pass) + matrix * abr_packed_floats(pass->kernels, &s->layout),
+                    from + abr_walk_start(&s->batch, &s->from.view, 1, matrix).at[0], &s->layout, first,
+                    abr_min(first + ABR_CHUNK_CHANNELS, s->layout.channels));
+}
+
+static abr_shape batch_of(const abr_value *matrices)
+{
+    abr_shape batch = matrices->shape;
+    batch.rank -= 2;
+    return batch;
+}
+
+/* The right operand's packed matrices, as a view over its batch axes. */
+static abr_place plan_right(abr_planner *p, abr_weight_layout *layout)
+{
+    const abr_value *b = p->node->inputs[ABR_IN_WEIGHTS];
+    const abr_shape batch = batch_of(b);
+    const int depth_axis = batch.rank + p->node->transposed, channel_axis = batch.rank + !p->node->transposed;
+    const abr_place from = b->data ? (abr_place){ .view = abr_view_dense(&b->shape, NULL) } : abr_plan_place(p, b);
+    *layout = (abr_weight_layout){ 1, b->shape.dims[depth_axis],     b->shape.dims[channel_axis],
+                                   0, from.view.strides[depth_axis], from.view.strides[channel_axis] };
+    abr_shape packed_shape = batch;
+    packed_shape.dims[packed_shape.rank++] = abr_packed_floats(p->kernels, layout);
+    const abr_place packed = abr_plan_room(p, ABR_FLOAT32, &packed_shape, NULL);
+    if (b->data) {
+        packed.buffer->storage = ABR_IN_CONSTANT;
+        packed.buffer->data = abr_plan_panels(p, b, layout, abr_shape_elements(&batch));
+        return packed;
+    }
+    pack_step *s = abr_plan_step(p, sizeof *s, run_pack, "pack");
+    if (s) {
+        *s = (pack_step){ s->step, abr_plan_use(p, from), abr_plan_use(p, packed), batch, *layout };
+        s->step.tiles = abr_shape_elements(&batch) * abr_divide_up(layout->channels, ABR_CHUNK_CHANNELS);
+    }
+    return packed;
+}
+
+typedef struct {
+    abr_step step;
+    abr_place left, right; /* With strides over the output's batch axes. */
+    ptrdiff_t left_stride;
+    abr_ending ending;
+    abr_shape batch;
+    int64_t rows;
+    abr_weight_layout layout;
+    abr_tiling tiling;
+    const float *bias;
+} matmul_step;
+
+static float *matrix_at(const matmul_step *s, const abr_place *place, const abr_pass *pass, int64_t matrix,
+                        ptrdiff_t skip)
+{
+    if (!place->buffer)
+        return NULL;
+    return (float *)abr_buffer_address(place->buffer, pass) + abr_walk_start(&s->batch, &place->view, 1, matrix).at[0] +
+           skip;
+}
+
+static void run_matmul(const abr_step *step, const abr_pass *pass, size_t tile, void *scratch)
+{
+    const matmul_step *s = (const matmul_step *)step;
+    const int64_t across = abr_divide_up(s->layout.channels, s->tiling.channels),
+                  down = abr_divide_up(s->rows, s->tiling.rows);
+    const int64_t first = (int64_t)tile % across * s->tiling.channels,
+                  row = (int64_t)tile / across % down * s->tiling.rows;
+    const int64_t matrix = (int64_t)tile / across / down;
+    const abr_span span = { matrix_at(s, &s->ending.out, pass, matrix, row * s->ending.out_stride),
+                            matrix_at(s, &s->ending.residual, pass, matrix, row * s->ending.residual_stride),
+                            abr_min(s->tiling.rows, s->rows - row) };
+
+    float *sums = scratch;
+    const float **rows = (const float **)(sums + s->tiling.rows * ABR_CHUNK_CHANNELS);
+    const float *left = matrix_at(s, &s->left, pass, matrix, row * s->left_stride);
+    for (int64_t r = 0; r < span.rows; r++)
+        rows[r] = left + r * s->left_stride;
+    const abr_gemm gemm = { .rows = rows,
+                            .count = span.rows,
+                            .taps = 1,
+                            .depth = s->layout.depth,
+                            .weights = matrix_at(s, &s->right, pass, matrix, 0),
+                            .bias = s->bias,
+                            .sums = sums };
+    abr_product_run(pass->kernels, gemm, first, abr_min(first + s->tiling.channels, s->layout.channels), &s->ending,
+                    &span, 0);
+}
+
+static abr_place over_batch(abr_place place, const abr_value *matrices, const abr_shape *batch)
+{
+    const abr_shape own = batch_of(matrices);
+    return (abr_place){ place.buffer, abr_view_broadcast(&own, &place.view, batch) };
+}
+
+void abr_plan_matmul(abr_planner *p, abr_place out)
+{
+    const abr_node *node = p->node;
+    const abr_value *a = node->inputs[ABR_IN_DATA];
+    const abr_shape batch = batch_of(node->output);
+    abr_weight_layout layout;
+    const abr_place right = plan_right(p, &layout), left = abr_plan_adjacent(p, a, a->shape.rank - 1);
+    const abr_ending ending = abr_plan_ending(p, out, batch.rank + 1, batch.rank);
+    matmul_step *s = abr_plan_step(p, sizeof *s, run_matmul, "matmul");
+    if (!s)
+        return;
+    const int64_t rows = node->output->shape.dims[batch.rank], matrices = abr_shape_elements(&batch);
+    *s = (matmul_step){
+        .step = s->step,
+        .left = over_batch(abr_plan_use(p, left), a, &batch),
+        .right = over_batch(abr_plan_use(p, right), node->inputs[ABR_IN_WEIGHTS], &batch),
+        .left_stride = left.view.strides[a->shape.rank - 2],
+        .ending = ending,
+        .batch = batch,
+        .rows = rows,
+        .layout = layout,
+        .tiling = abr_plan_tiling(p, rows, &layout, matrices),
+        .bias = abr_plan_bias(p, layout.channels, 1),
+    };
+    abr_ending_use(p, &ending);
+    s->step.tiles = matrices * abr_divide_up(rows, s->tiling.rows) * abr_divide_up(layout.channels, s->tiling.channels);
+    s->step.info.multiply_adds = abr_node_multiply_adds(node);
+}

@@ -1,0 +1,122 @@
+#include "backend/cpu/steps/product.h"
+
+#include "base/numbers.h"
+
+#include <string.h>
+
+void abr_pack_panels(const abr_kernels *k, float *to, const float *from, const abr_weight_layout *layout, int64_t first,
+                     int64_t end)
+{
+    for (int64_t c = first; c < end; c += (int64_t)k->panel) {
+        const int64_t channels = abr_min(k->panel, layout->channels - c), width = abr_round_up(channels, k->lanes);
+        for (int64_t t = 0; t < layout->taps; t++) {
+            const abr_matrix_view tap = { from + c * layout->channel_stride + t * layout->tap_stride,
+                                          layout->depth_stride, layout->channel_stride };
+            k->copy(to + (c * layout->taps + t * width) * layout->depth, width, tap, layout->depth, channels);
+        }
+    }
+}
+
+int64_t abr_packed_floats(const abr_kernels *k, const abr_weight_layout *layout)
+{
+    return layout->taps * layout->depth * abr_round_up(layout->channels, k->lanes);
+}
+
+static void pack_groups(float *to, const float *from, const abr_weight_form *form, const void *kernels)
+{
+    abr_weight_layout layout;
+    memcpy(&layout, form->detail, sizeof layout);
+    for (const float *end = to + form->floats; to < end; to += abr_packed_floats(kernels, &layout)) {
+        abr_pack_panels(kernels, to, from, &layout, 0, layout.channels);
+        from += layout.taps * layout.depth * layout.channels;
+    }
+}
+
+const float *abr_plan_panels(abr_planner *p, const abr_value *weights, const abr_weight_layout *layout, int64_t groups)
+{
+    abr_weight_form form = { .pack = pack_groups, .floats = groups * abr_packed_floats(p->kernels, layout) };
+    memcpy(form.detail, layout, sizeof *layout);
+    return abr_weights_get(p->weights, p->graph, weights, &form, p->kernels);
+}
+
+const float *abr_plan_bias(abr_planner *p, int64_t channels, int64_t groups)
+{
+    const abr_value *bias = p->node->inputs[ABR_IN_BIAS];
+    const int64_t padded = abr_round_up(channels, p->kernels->lanes);
+    float *copy = abr_graph_alloc(p->graph, groups * padded, sizeof *copy);
+    for (int64_t group = 0; copy && bias && group < groups; group++)
+        memcpy(copy + group * padded, (const char *)bias->data + group * channels * sizeof *copy,
+               channels * sizeof *copy);
+    return copy;
+}
+
+abr_ending abr_plan_ending(abr_planner *p, abr_place out, int channel_axis, int row_axis)
+{
+    const abr_node *node = p->node;
+    const abr_value *addend = node->input_count > ABR_IN_RESIDUAL ? node->inputs[ABR_IN_RESIDUAL] : NULL;
+    const abr_place residual = abr_plan_adjacent(p, addend, channel_axis);
+    return (abr_ending){ out,
+                         residual,
+                         out.view.strides[row_axis],
+                         residual.view.strides[row_axis],
+                         node->activation,
+                         node->residual_first };
+}
+
+void abr_ending_use(abr_planner *p, const abr_ending *ending)
+{
+    abr_plan_use(p, ending->out);
+    abr_plan_use(p, ending->residual);
+}
+
+void abr_ending_store(const abr_kernels *k, const abr_ending *ending, abr_span span, const float *sums,
+                      ptrdiff_t stride, int64_t first, int64_t channels)
+{
+    k->finish(&(abr_finish){ .y = span.out + first,
+                             .x = sums,
+                             .residual = span.residual ? span.residual + first : NULL,
+                             .y_stride = ending->out_stride,
+                             .x_stride = stride,
+                             .residual_stride = ending->residual_stride,
+                             .rows = span.rows,
+                             .columns = channels,
+                             .activation = ending->activation,
+                             .residual_first = ending->residual_first });
+}
+
+void abr_product_run(const abr_kernels *k, abr_gemm gemm, int64_t first, int64_t end, const abr_ending *ending,
+                     const abr_span *spans, int64_t shift)
+{
+    const float *weights = gemm.weights, *bias = gemm.bias;
+    gemm.panel = k->panel;
+    for (int64_t c = first; c < end; c += ABR_CHUNK_CHANNELS) {
+        const int64_t channels = abr_min(ABR_CHUNK_CHANNELS, end - c);
+        gemm.stride = gemm.channels = abr_round_up(channels, k->lanes);
+        gemm.weights = weights + c * gemm.taps * gemm.depth;
+        gemm.bias = bias + c;
+        k->gemm(&gemm);
+        const abr_span *span = spans;
+        for (size_t row = 0; row < gemm.count; row += span++->rows)
+            abr_ending_store(k, ending, *span, gemm.sums + row * gemm.stride, gemm.stride, c + shift, channels);
+    }
+}
+
+abr_tiling abr_plan_tiling(const abr_planner *p, int64_t rows, const abr_weight_layout *layout, int64_t repeats)
+{
+    /* A tile's rows are read once for each panel, and the weights once for each tile. With few weights, the rows and
+     * their sums should fit the first cache. With many, a tile must be long enough to pay for fetching them. */
+    enum { NEAR_FLOATS = 5 * 1024, MANY_WEIGHTS = 64 * 1024, MOST_POINTERS = 16 * 1024, TILES_PER_THREAD = 6 };
+    const int64_t chunk = abr_min(layout->channels, ABR_CHUNK_CHANNELS);
+    int64_t most = abr_clamp(NEAR_FLOATS / (layout->depth + chunk), 48, 192);
+    if (layout->taps * layout->depth * layout->channels > MANY_WEIGHTS)
+        most = 102;
+    abr_tiling tiling = { abr_plan_grain(p, rows, abr_min(most, MOST_POINTERS / layout->taps), ABR_GEMM_ROWS),
+                          layout->channels };
+
+    const int64_t tiles = abr_divide_up(rows, tiling.rows) * repeats;
+    if (p->threads > 1 && tiles < TILES_PER_THREAD * p->threads) {
+        const int64_t pieces = abr_divide_up(TILES_PER_THREAD * p->threads, tiles);
+        tiling.channels = abr_round_up(abr_divide_up(layout->channels, pieces), ABR_CHUNK_CHANNELS);
+    }
+    return tiling;
+}

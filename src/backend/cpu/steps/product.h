@@ -1,0 +1,70 @@
+/* What convolutions and matrix products share: packed weights, and the way from sums to the output. */
+#ifndef ABR_BACKEND_CPU_STEPS_PRODUCT_H
+#define ABR_BACKEND_CPU_STEPS_PRODUCT_H
+
+#include "backend/cpu/planner.h"
+
+/* Sums are made this many channels at a time, and stay in the first cache until they are finished. */
+#define ABR_CHUNK_CHANNELS 64
+
+/* Weights W[t][k][c], wherever they lie. */
+typedef struct {
+    int64_t taps, depth, channels;
+    int64_t tap_stride, depth_stride, channel_stride;
+} abr_weight_layout;
+
+/* Packs the channels from `first`, a multiple of the panel, to `end` as abr_gemm wants them. The lanes past the last
+ * channel are left as they are. */
+void abr_pack_panels(const abr_kernels *k, float *to, const float *from, const abr_weight_layout *layout, int64_t first,
+                     int64_t end);
+int64_t abr_packed_floats(const abr_kernels *k, const abr_weight_layout *layout);
+
+/* A constant of `groups` consecutive sets of weights, each packed after the other. */
+const float *abr_plan_panels(abr_planner *p, const abr_value *weights, const abr_weight_layout *layout, int64_t groups);
+
+/* The current node's bias, or zeros, with each group's rounded up to whole vectors. */
+const float *abr_plan_bias(abr_planner *p, int64_t channels, int64_t groups);
+
+/* The end of a product: its output, and what is done on the way there. */
+typedef struct {
+    abr_place out, residual;
+    ptrdiff_t out_stride, residual_stride; /* From one row or pixel to the next. */
+    abr_activation activation;
+    bool residual_first;
+} abr_ending;
+
+/* For the current node, whose channels are along `channel_axis` and its rows along `row_axis`. It may add a step, so
+ * call it before making the product's own, and then abr_ending_use(). */
+abr_ending abr_plan_ending(abr_planner *p, abr_place out, int channel_axis, int row_axis);
+void abr_ending_use(abr_planner *p, const abr_ending *ending);
+
+/* Neighbouring rows of the output, at channel 0. */
+typedef struct {
+    float *out;
+    const float *residual;
+    int64_t rows;
+} abr_span;
+
+static inline abr_span abr_ending_span(const abr_ending *ending, const abr_pass *pass, const abr_run *run)
+{
+    return (abr_span){ abr_place_run(&ending->out, pass, run), abr_place_run(&ending->residual, pass, run),
+                       run->length };
+}
+
+/* Finishes `channels` channels of a span, from `first`. `sums` starts at that channel, and may be the output. */
+void abr_ending_store(const abr_kernels *k, const abr_ending *ending, abr_span span, const float *sums,
+                      ptrdiff_t stride, int64_t first, int64_t channels);
+
+/* Computes the channels of `gemm` from `first` to `end`, and finishes them into consecutive spans, `shift` channels
+ * further on. `gemm.sums` has room for ABR_CHUNK_CHANNELS of each row; its `channels`, `panel` and `stride` are unset.
+ */
+void abr_product_run(const abr_kernels *k, abr_gemm gemm, int64_t first, int64_t end, const abr_ending *ending,
+                     const abr_span *spans, int64_t shift);
+
+/* How many rows and channels a tile takes. */
+typedef struct {
+    int64_t rows, channels;
+} abr_tiling;
+abr_tiling abr_plan_tiling(const abr_planner *p, int64_t rows, const abr_weight_layout *layout, int64_t repeats);
+
+#endif

@@ -1,0 +1,48 @@
+/* Resizing an image. */
+#include "backend/cpu/planner.h"
+
+#include <string.h>
+
+typedef struct {
+    abr_step step;
+    const abr_node *node;
+    abr_place in, out;
+} resize_step;
+
+static void run_resize(const abr_step *step, const abr_pass *pass, size_t tile, void *scratch)
+{
+    (void)scratch;
+    const resize_step *s = (const resize_step *)step;
+    const int64_t channels = s->node->output->shape.dims[1], pixel = s->in.view.strides[3];
+    const float *in = abr_place_floats(&s->in, pass);
+    abr_cursor cursor = abr_step_cursor(step, tile);
+    for (abr_run run; abr_cursor_next(&cursor, &run);) {
+        const abr_tap v = s->node->taps[0][run.y];
+        const float *above = in + abr_pixel_offset(&s->in, run.image, v.from, 0);
+        const float *below = in + abr_pixel_offset(&s->in, run.image, v.to, 0);
+        for (int32_t i = 0; i < run.length; i++) {
+            const abr_tap h = s->node->taps[1][run.x + i];
+            const ptrdiff_t left = h.from * pixel, right = h.to * pixel;
+            float *out = abr_place_run(&s->out, pass, &run) + i * s->out.view.strides[3];
+            if (v.from == v.to && h.from == h.to) {
+                memcpy(out, above + left, channels * sizeof *out);
+                continue;
+            }
+            for (int64_t c = 0; c < channels; c++) {
+                const float upper = above[left + c] + (above[right + c] - above[left + c]) * h.t;
+                const float lower = below[left + c] + (below[right + c] - below[left + c]) * h.t;
+                out[c] = upper + (lower - upper) * v.t;
+            }
+        }
+    }
+}
+
+void abr_plan_resize(abr_planner *p, abr_place out)
+{
+    const abr_place in = abr_plan_adjacent(p, p->node->inputs[0], 1);
+    resize_step *s = abr_plan_step(p, sizeof *s, run_resize, "resize");
+    if (!s)
+        return;
+    *s = (resize_step){ s->step, p->node, abr_plan_use(p, in), abr_plan_use(p, out) };
+    abr_plan_region(p, &s->step, ABR_TILE_FLOATS / p->node->output->shape.dims[1]);
+}

@@ -1,0 +1,29 @@
+/* Weights in the form that the kernels read, made once for a model however many plans use them. */
+#ifndef ABR_BACKEND_CPU_WEIGHTS_H
+#define ABR_BACKEND_CPU_WEIGHTS_H
+
+#include "graph/graph.h"
+
+/* All zero is empty. One thread at a time; what it has handed out is read-only. */
+typedef struct {
+    void *index;
+    struct abr_weight_block *blocks;
+    abr_arena arena;
+} abr_weights;
+
+/* One form of one constant. Forms with equal `pack`, `floats` and `detail` must come out the same. */
+typedef struct abr_weight_form {
+    /* `to` is zeroed, and `from` is aligned. NULL for a plain copy. */
+    void (*pack)(float *to, const float *from, const struct abr_weight_form *form, const void *context);
+    size_t floats;
+    int64_t detail[7];
+} abr_weight_form;
+
+/* On a cache line. It lives as long as `weights` if the constant is lasting, or else as long as the graph.
+ * NULL if the graph has failed. */
+const float *abr_weights_get(abr_weights *weights, abr_graph *graph, const abr_value *constant,
+                             const abr_weight_form *form, const void *context);
+
+void abr_weights_free(abr_weights *weights);
+
+#endif

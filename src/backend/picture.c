@@ -1,0 +1,88 @@
+#include "backend/picture.h"
+
+#include "base/numbers.h"
+
+static const abr_format_info formats[] = {
+    [ABR_FORMAT_RGB] = { "RGB", 1, 3, false, { { 0, 0, 3, 0, 0 }, { 0, 1, 3, 0, 0 }, { 0, 2, 3, 0, 0 } } },
+    [ABR_FORMAT_BGR] = { "BGR", 1, 3, false, { { 0, 2, 3, 0, 0 }, { 0, 1, 3, 0, 0 }, { 0, 0, 3, 0, 0 } } },
+    [ABR_FORMAT_RGBX] = { "RGBx", 1, 3, false, { { 0, 0, 4, 0, 0 }, { 0, 1, 4, 0, 0 }, { 0, 2, 4, 0, 0 } } },
+    [ABR_FORMAT_BGRX] = { "BGRx", 1, 3, false, { { 0, 2, 4, 0, 0 }, { 0, 1, 4, 0, 0 }, { 0, 0, 4, 0, 0 } } },
+    [ABR_FORMAT_GRAY8] = { "GRAY8", 1, 1, false, { { 0, 0, 1, 0, 0 } } },
+    [ABR_FORMAT_NV12] = { "NV12", 2, 3, true, { { 0, 0, 1, 0, 0 }, { 1, 0, 2, 1, 1 }, { 1, 1, 2, 1, 1 } } },
+    [ABR_FORMAT_I420] = { "I420", 3, 3, true, { { 0, 0, 1, 0, 0 }, { 1, 0, 1, 1, 1 }, { 2, 0, 1, 1, 1 } } },
+    [ABR_FORMAT_Y42B] = { "Y42B", 3, 3, true, { { 0, 0, 1, 0, 0 }, { 1, 0, 1, 1, 0 }, { 2, 0, 1, 1, 0 } } },
+    [ABR_FORMAT_Y444] = { "Y444", 3, 3, true, { { 0, 0, 1, 0, 0 }, { 1, 0, 1, 0, 0 }, { 2, 0, 1, 0, 0 } } },
+    [ABR_FORMAT_YUY2] = { "YUY2", 1, 3, true, { { 0, 0, 2, 0, 0 }, { 0, 1, 4, 1, 0 }, { 0, 3, 4, 1, 0 } } },
+    [ABR_FORMAT_UYVY] = { "UYVY", 1, 3, true, { { 0, 1, 2, 0, 0 }, { 0, 0, 4, 1, 0 }, { 0, 2, 4, 1, 0 } } },
+};
+
+const abr_format_info *abr_frame_format(const abr_frame *frame, abr_error *err)
+{
+    if ((size_t)frame->format >= ABR_COUNT(formats) || !formats[frame->format].name)
+        abr_error_set(err, ABR_BAD_ARGUMENT, "the frame's format, %d, is not an abr_format", (int)frame->format);
+    else if (abr_min(frame->width, frame->height) < 1 || abr_max(frame->width, frame->height) > ABR_MAX_FRAME_SIDE)
+        abr_error_set(err, ABR_BAD_ARGUMENT, "the frame is %d by %d pixels; a side must be from 1 to %d", frame->width,
+                      frame->height, ABR_MAX_FRAME_SIDE);
+    else
+        return &formats[frame->format];
+    return NULL;
+}
+
+static const abr_component *last_in_plane(const abr_frame *frame, int plane)
+{
+    const abr_format_info *format = &formats[frame->format];
+    const abr_component *component = &format->components[format->component_count - 1];
+    while (component->plane != plane)
+        component--;
+    return component;
+}
+
+int64_t abr_plane_row_bytes(const abr_frame *frame, int plane)
+{
+    const abr_component *component = last_in_plane(frame, plane);
+    return abr_divide_up(frame->width, 1 << component->shift_x) * component->step;
+}
+
+int abr_plane_rows(const abr_frame *frame, int plane)
+{
+    return (int)abr_divide_up(frame->height, 1 << last_in_plane(frame, plane)->shift_y);
+}
+
+bool abr_frame_check(const abr_frame *frame, abr_error *err)
+{
+    const abr_format_info *format = abr_frame_format(frame, err);
+    if (!format)
+        return false;
+    if (frame->memory != ABR_MEMORY_HOST || (unsigned)frame->matrix > ABR_MATRIX_BT2020 ||
+        (unsigned)frame->range > ABR_RANGE_FULL || (unsigned)frame->chroma_site > ABR_CHROMA_TOP_LEFT)
+        return abr_fail(err, ABR_BAD_ARGUMENT, "the frame's memory, matrix, range or chroma site is not a known one");
+    for (int plane = 0; plane < format->plane_count; plane++) {
+        const long long stride = frame->strides[plane], row = abr_plane_row_bytes(frame, plane);
+        if (!frame->planes[plane])
+            return abr_fail(err, ABR_BAD_ARGUMENT, "plane %d of the %s frame is NULL", plane, format->name);
+        if ((stride > -row && stride < row) || stride > INT32_MAX || stride < -INT32_MAX)
+            return abr_fail(err, ABR_BAD_ARGUMENT,
+                            "plane %d of the %s frame has rows of %lld bytes, but a stride of %lld", plane,
+                            format->name, row, stride);
+    }
+    return true;
+}
+
+void abr_frame_color_matrix(const abr_frame *frame, float matrix[3][4])
+{
+    /* The shares of red and blue in luma, by ITU-R BT.601, BT.709 and BT.2020. */
+    static const double shares[][2] = { { 0.299, 0.114 }, { 0.2126, 0.0722 }, { 0.2627, 0.0593 } };
+    const abr_format_info *format = &formats[frame->format];
+    const double red = shares[frame->matrix][0], blue = shares[frame->matrix][1], green = 1 - red - blue;
+    const double from_chroma[3][2] = { { 0, 2 * (1 - red) },
+                                       { -2 * blue * (1 - blue) / green, -2 * red * (1 - red) / green },
+                                       { 2 * (1 - blue), 0 } };
+    const bool limited = frame->range == ABR_RANGE_LIMITED;
+    const double luma = limited ? 255.0 / 219 : 1, chroma = limited ? 255.0 / 224 : 1, black = limited ? 16 : 0;
+    for (int c = 0; c < 3; c++) {
+        const double u = from_chroma[c][0] * chroma, v = from_chroma[c][1] * chroma;
+        const double from_yuv[4] = { luma, u, v, -black * luma - 128 * (u + v) };
+        for (int i = 0; i < 4; i++)
+            matrix[c][i] = (float)(format->is_yuv ? from_yuv[i] : i == c % format->component_count);
+    }
+}

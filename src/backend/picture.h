@@ -1,0 +1,46 @@
+/* A frame, and how it becomes a model's input: what every back end's FrameToTensor works from. */
+#ifndef ABR_BACKEND_PICTURE_H
+#define ABR_BACKEND_PICTURE_H
+
+#include "kernels/kernels.h"
+
+#include <abreast/request.h>
+
+#define ABR_MAX_INPUT_SIDE 16384
+
+typedef struct {
+    abr_frame frame;
+    abr_rect crop;   /* Within the frame. */
+    abr_rect target; /* Where the crop lands in the input. It may overhang, and what it leaves is padding. */
+    abr_coloring coloring;
+    float padding[3];
+} abr_picture;
+
+/* Where one colour component's samples are. */
+typedef struct {
+    int plane;
+    int offset, step;     /* In bytes, along a row. */
+    int shift_x, shift_y; /* It has a sample for every 2^shift pixels. */
+} abr_component;
+
+/* Components are Y, U, V or R, G, B, or grey alone. */
+typedef struct {
+    const char *name;
+    int plane_count, component_count;
+    bool is_yuv;
+    abr_component components[3];
+} abr_format_info;
+
+/* Checks the format and the size; NULL if either is wrong. */
+const abr_format_info *abr_frame_format(const abr_frame *frame, abr_error *err);
+/* Of a frame that has passed that check. */
+int64_t abr_plane_row_bytes(const abr_frame *frame, int plane);
+int abr_plane_rows(const abr_frame *frame, int plane);
+
+/* Checks everything that can be. */
+bool abr_frame_check(const abr_frame *frame, abr_error *err);
+
+/* R, G and B from 0 to 255, each as a row that multiplies the frame's components and a 1. */
+void abr_frame_color_matrix(const abr_frame *frame, float matrix[3][4]);
+
+#endif

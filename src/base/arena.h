@@ -1,0 +1,31 @@
+/* Memory that is allocated piece by piece and freed all at once. One thread at a time. */
+#ifndef ABR_BASE_ARENA_H
+#define ABR_BASE_ARENA_H
+
+#include "base/error.h"
+
+/* All zero is an empty arena. */
+typedef struct {
+    struct abr_chunk *chunks;
+    char *next;
+    size_t left;
+    size_t bytes; /* Handed out so far. */
+} abr_arena;
+
+/* Zeroed; on a cache line if it is 256 bytes or more. An empty request succeeds. */
+void *abr_arena_alloc(abr_arena *arena, size_t count, size_t size, abr_error *err);
+#define ABR_NEW(arena, type, count, err) ((type *)abr_arena_alloc(arena, count, sizeof(type), err))
+
+/* A copy, followed by a NUL. */
+void *abr_arena_copy(abr_arena *arena, const void *data, size_t bytes, abr_error *err);
+char *abr_arena_text(abr_arena *arena, const char *text, abr_error *err);
+
+void abr_arena_free(abr_arena *arena);
+
+/* For a container's destructor, in place of `free`, when its items are in an arena. */
+static inline void abr_arena_keep(void *item)
+{
+    (void)item;
+}
+
+#endif

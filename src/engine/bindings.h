@@ -1,0 +1,41 @@
+/* A binding is a model planned for one kind of request. A model keeps those that it used last. */
+#ifndef ABR_ENGINE_BINDINGS_H
+#define ABR_ENGINE_BINDINGS_H
+
+#include "backend/backend.h"
+
+#include <pthread.h>
+
+#define ABR_KEPT_BINDINGS 64
+
+typedef struct {
+    const abr_shape *inputs; /* One for each of the model's, for tensors; NULL for a frame. */
+    int height, width;       /* For a frame. */
+    bool raw_outputs;
+} abr_binding_key;
+
+/* Read-only once made. */
+typedef struct {
+    atomic_size_t references;
+    abr_binding_key key;
+    abr_graph graph;
+    const abr_plan *plan;
+    int64_t samples; /* The plan takes one at a time: the tensors are this many of its own, stacked. */
+    int64_t anchors;
+} abr_binding;
+
+typedef struct {
+    pthread_mutex_t lock;
+    pthread_mutex_t planning; /* Apart from `lock`, so that making one plan holds up no request that has its own. */
+    abr_binding *recent[ABR_KEPT_BINDINGS]; /* The last used first. */
+    size_t count;
+} abr_bindings;
+
+void abr_bindings_init(abr_bindings *bindings);
+void abr_bindings_free(abr_bindings *bindings);
+
+/* The caller owns a reference to the result. */
+abr_binding *abr_model_bind(abr_model *model, const abr_binding_key *key, abr_error *err);
+void abr_binding_unref(abr_binding *binding);
+
+#endif

@@ -1,0 +1,30 @@
+/* The inside of a model. Everything but its bindings is read-only once it has loaded. */
+#ifndef ABR_ENGINE_MODEL_H
+#define ABR_ENGINE_MODEL_H
+
+#include "base/recycler.h"
+#include "engine/bindings.h"
+#include "engine/engine.h"
+#include "vision/head.h"
+#include "vision/input.h"
+#include "vision/labels.h"
+
+struct abr_model {
+    atomic_size_t references; /* The owner's, and one for each result, which points at names in here. */
+    abr_engine *engine;
+    abr_network network;
+    abr_model_info info;
+
+    abr_image_input input;
+    abr_head head;
+    abr_labels labels;
+    abr_settings settings;
+    abr_error run_problem, frame_problem;
+
+    const abr_backend *backend;
+    abr_program *program;
+    abr_bindings bindings;
+    abr_recycler *recycler;
+};
+
+#endif

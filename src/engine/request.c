@@ -1,0 +1,160 @@
+#include "engine/request.h"
+
+#include "base/numbers.h"
+#include "base/version.h"
+
+#include <semaphore.h>
+#include <string.h>
+
+static abr_result *accept_frame(abr_model *model, const abr_request *request, abr_error *err)
+{
+    abr_frame frame = { 0 };
+    abr_settings settings = model->settings;
+    abr_fitting fitting;
+    if (model->frame_problem.code) {
+        abr_error_set(err, model->frame_problem.code, "%s", model->frame_problem.message);
+        return NULL;
+    }
+    if (!ABR_READ(abr_frame, &frame, request->frame, err) ||
+        !ABR_READ(abr_settings, &settings, request->settings, err) ||
+        !abr_input_fit(&model->input, &frame, request->crop, &settings, &fitting, err))
+        return NULL;
+    const abr_binding_key key = { NULL, fitting.height, fitting.width,
+                                  settings.raw_outputs || model->head.layout == ABR_LAYOUT_RAW };
+    abr_binding *binding = abr_model_bind(model, &key, err);
+    abr_result *result = binding ? abr_result_create(model, binding, abr_min(settings.max_objects, binding->anchors),
+                                                     request->profile, err)
+                                 : NULL;
+    if (!result)
+        return NULL;
+    result->has_frame = true;
+    result->fitting = fitting;
+    result->settings = settings;
+    result->samples->picture = &result->fitting.picture;
+    result->samples->threshold = settings.confidence;
+    result->info.input_height = fitting.height;
+    result->info.input_width = fitting.width;
+    return result;
+}
+
+static bool check_tensor(const abr_tensor *given, const abr_tensor *declared, abr_error *err)
+{
+    const abr_shape shape = abr_shape_of(given), wanted = abr_shape_of(declared);
+    bool fits =
+        abr_shape_is_valid(&shape) && given->type == declared->type && (wanted.rank < 0 || wanted.rank == shape.rank);
+    for (int i = 0; fits && i < wanted.rank; i++)
+        fits = wanted.dims[i] < 0 || wanted.dims[i] == shape.dims[i];
+    if (!fits)
+        return abr_fail(err, ABR_BAD_ARGUMENT, "input '%s' is %s %s, but the model takes %s %s", declared->name,
+                        abr_type_name(given->type), abr_shape_text(&shape).text, abr_type_name(declared->type),
+                        abr_shape_text(&wanted).text);
+    if (abr_shape_elements(&shape) && (!given->data || (uintptr_t)given->data % abr_type_size(given->type)))
+        return abr_fail(err, ABR_BAD_ARGUMENT, "the data of input '%s' is NULL or not aligned", declared->name);
+    return true;
+}
+
+/* Puts the request's tensors in the model's order. `tensors` is zeroed. */
+static bool match_tensors(const abr_network *network, const abr_request *request, abr_tensor *tensors, abr_error *err)
+{
+    for (size_t i = 0; i < request->input_count; i++) {
+        abr_tensor given = { 0 };
+        if (!ABR_READ(abr_tensor, &given, request->inputs ? request->inputs[i] : NULL, err))
+            return false;
+        size_t slot = given.name ? 0 : i;
+        while (given.name && slot < network->input_count && strcmp(given.name, network->inputs[slot]->tensor.name) != 0)
+            slot++;
+        if (slot >= network->input_count)
+            return given.name ? abr_fail(err, ABR_BAD_ARGUMENT, "the model has no input '%s'", given.name)
+                              : abr_fail(err, ABR_BAD_ARGUMENT, "the model has only %zu inputs", network->input_count);
+        const abr_tensor *declared = &network->inputs[slot]->tensor;
+        if (tensors[slot].type)
+            return abr_fail(err, ABR_BAD_ARGUMENT, "input '%s' is given twice", declared->name);
+        if (!check_tensor(&given, declared, err))
+            return false;
+        tensors[slot] = given;
+    }
+    for (size_t i = 0; i < network->input_count; i++)
+        if (!tensors[i].type)
+            return abr_fail(err, ABR_BAD_ARGUMENT, "input '%s' is missing", network->inputs[i]->tensor.name);
+    return true;
+}
+
+static abr_result *accept_tensors(abr_model *model, const abr_request *request, abr_error *err)
+{
+    const size_t count = model->network.input_count;
+    abr_tensor *tensors = abr_recycler_take(model->recycler, count * (sizeof(abr_tensor) + sizeof(abr_shape)), err);
+    if (!tensors)
+        return NULL;
+    abr_shape *shapes = (abr_shape *)(tensors + count);
+    abr_binding *binding = NULL;
+    if (match_tensors(&model->network, request, memset(tensors, 0, count * sizeof *tensors), err)) {
+        for (size_t i = 0; i < count; i++)
+            shapes[i] = abr_shape_of(&tensors[i]);
+        binding = abr_model_bind(model, &(abr_binding_key){ .inputs = shapes }, err);
+    }
+    abr_result *result = binding ? abr_result_create(model, binding, 0, request->profile, err) : NULL;
+    for (int64_t sample = 0; result && sample < binding->samples; sample++)
+        for (size_t i = 0; i < count; i++) {
+            const size_t bytes = abr_value_bytes(binding->graph.inputs[i]);
+            result->samples[sample].inputs[i] = bytes ? (const char *)tensors[i].data + sample * bytes : (char *)result;
+        }
+    abr_recycler_give(tensors);
+    return result;
+}
+
+abr_result *abr_request_accept(abr_model *model, const abr_request *given, abr_error *err)
+{
+    abr_request request = { 0 };
+    if (!ABR_READ(abr_request, &request, given, err))
+        return NULL;
+    if (request.frame && request.input_count) {
+        abr_error_set(err, ABR_BAD_ARGUMENT, "a request has a frame or tensors, not both");
+        return NULL;
+    }
+    abr_result *result = (request.frame ? accept_frame : accept_tensors)(model, &request, err);
+    if (result) {
+        result->info.user = request.user;
+        result->info.capture_ns = request.capture_ns;
+    }
+    return result;
+}
+
+static void wake_caller(abr_result *result)
+{
+    sem_post(result->waiter);
+}
+
+static void release_refused_frame(const abr_request *given)
+{
+    abr_request request = { 0 };
+    abr_frame frame = { 0 };
+    if (ABR_READ(abr_request, &request, given, NULL) && ABR_READ(abr_frame, &frame, request.frame, NULL) &&
+        frame.release)
+        frame.release(frame.owner);
+}
+
+abr_result *abr_model_run(abr_model *model, const abr_request *request, abr_error *err)
+{
+    abr_result *result = abr_request_accept(model, request, err);
+    if (!result) {
+        release_refused_frame(request);
+        return NULL;
+    }
+    sem_t ended;
+    sem_init(&ended, 0, 0);
+    result->deliver = wake_caller;
+    result->waiter = &ended;
+    if (!result->info.capture_ns)
+        result->info.capture_ns = abr_now_ns();
+    abr_result_start(result);
+    while (sem_wait(&ended) != 0)
+        continue; /* A signal interrupted the wait. */
+    sem_destroy(&ended);
+    result->waiter = NULL;
+    if (!result->error.code)
+        return result;
+    if (err)
+        *err = result->error;
+    abr_result_unref(result);
+    return NULL;
+}

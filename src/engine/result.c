@@ -1,0 +1,204 @@
+#include "engine/result.h"
+
+#include "base/numbers.h"
+#include "vision/decode.h"
+
+#include <string.h>
+
+/* Parts of one block. Without a base it only adds up their sizes. */
+typedef struct {
+    char *base;
+    size_t bytes;
+} carver;
+
+static void *carve(carver *c, size_t count, size_t size)
+{
+    const size_t start = c->bytes;
+    c->bytes += abr_round_up(count * size, ABR_CACHE_LINE);
+    return c->base ? c->base + start : NULL;
+}
+
+static void lay_out(abr_result *r, carver *c, size_t most_objects, bool profile)
+{
+    const abr_graph *graph = &r->binding->graph;
+    const size_t samples = r->binding->samples, steps = profile ? r->binding->plan->step_count : 0;
+    carve(c, 1, sizeof *r);
+    r->samples = carve(c, samples, sizeof *r->samples);
+    r->outputs = carve(c, graph->output_count, sizeof *r->outputs);
+    r->objects = carve(c, most_objects, sizeof *r->objects);
+    r->steps = carve(c, steps, sizeof *r->steps);
+    r->info.step_count = steps;
+    for (size_t i = 0; i < samples; i++) {
+        const void **inputs = carve(c, graph->input_count, sizeof *inputs);
+        void **outputs = carve(c, graph->output_count, sizeof *outputs);
+        int64_t *step_ns = carve(c, steps, sizeof *step_ns);
+        if (c->base)
+            r->samples[i] = (abr_sample){ .next = i + 1 < samples ? &r->samples[i + 1] : NULL,
+                                          .inputs = inputs,
+                                          .outputs = outputs,
+                                          .step_ns = profile ? step_ns : NULL };
+    }
+}
+
+static void lay_out_outputs(abr_result *r, carver *c)
+{
+    const abr_graph *graph = &r->binding->graph;
+    for (size_t i = 0; i < graph->output_count; i++) {
+        const abr_value *value = graph->outputs[i];
+        char *data = carve(c, r->binding->samples, abr_value_bytes(value));
+        abr_tensor *output = &r->outputs[i];
+        *output = (abr_tensor){ sizeof *output, r->model->network.declared_outputs[i].name, value->type,
+                                value->shape.rank, .data = data };
+        memcpy(output->dims, value->shape.dims, value->shape.rank * sizeof output->dims[0]);
+        output->dims[0] *= r->binding->samples;
+        for (int64_t sample = 0; data && sample < r->binding->samples; sample++)
+            r->samples[sample].outputs[i] = data + sample * abr_value_bytes(value);
+    }
+}
+
+static bool take_large_parts(abr_result *r, abr_error *err)
+{
+    abr_recycler *recycler = r->model->recycler;
+    if ((r->info.output_count = r->binding->graph.output_count)) {
+        carver c = { 0 };
+        lay_out_outputs(r, &c);
+        if (!(r->output_block = abr_recycler_take(recycler, c.bytes, err)))
+            return false;
+        lay_out_outputs(r, &(carver){ .base = r->output_block });
+    }
+    if (r->binding->anchors &&
+        !(r->candidate_block = abr_recycler_take(recycler, r->binding->anchors * sizeof(abr_candidate), err)))
+        return false;
+    r->samples->candidates = r->candidate_block;
+    return true;
+}
+
+abr_result *abr_result_create(abr_model *model, abr_binding *binding, size_t most_objects, bool profile, abr_error *err)
+{
+    carver c = { 0 };
+    lay_out(&(abr_result){ .binding = binding }, &c, most_objects, profile);
+    abr_result *r = abr_recycler_take(model->recycler, c.bytes, err);
+    if (!r) {
+        abr_binding_unref(binding);
+        return NULL;
+    }
+    *r = (abr_result){ .references = 1, .model = model, .binding = binding };
+    model->references++;
+    lay_out(r, &(carver){ .base = (char *)r }, most_objects, profile);
+    if (take_large_parts(r, err))
+        return r;
+    abr_result_unref(r);
+    return NULL;
+}
+
+static void give_back(void **block)
+{
+    if (*block)
+        abr_recycler_give(*block);
+    *block = NULL;
+}
+
+static void hand_over(abr_result *r)
+{
+    abr_result_info *info = &r->info;
+    give_back(&r->candidate_block);
+    if (r->error.code) {
+        give_back(&r->output_block);
+        info->error = &r->error;
+        info->object_count = info->output_count = info->step_count = 0;
+    }
+    const abr_frame *frame = &r->fitting.picture.frame;
+    if (r->has_frame && frame->release)
+        frame->release(frame->owner);
+    info->total_ns = abr_now_ns() - info->capture_ns;
+    *(r->entry.job.plan ? &info->post_ns : &info->queue_ns) =
+        info->total_ns - info->queue_ns - info->pre_ns - info->infer_ns;
+    r->deliver(r);
+}
+
+static void collect(abr_entry *entry)
+{
+    abr_result *r = (abr_result *)entry;
+    abr_result_info *info = &r->info;
+    const abr_sample *first = r->samples;
+    info->queue_ns = first->started_ns - info->capture_ns;
+    info->pre_ns = first->prepared_ns - first->started_ns;
+    for (size_t i = 0; i < info->step_count; i++)
+        r->steps[i] = r->binding->plan->steps[i];
+    for (const abr_sample *sample = first; sample; sample = sample->next) {
+        if (sample->error.code && !r->error.code)
+            r->error = sample->error;
+        info->infer_ns = sample->finished_ns - first->prepared_ns;
+        info->work += sample->work / (double)r->binding->samples;
+        for (size_t i = 0; i < info->step_count && !r->error.code; i++) {
+            r->steps[i].time_ns += sample->step_ns[i];
+            r->steps[i].multiply_adds += sample == first ? 0 : r->binding->plan->steps[i].multiply_adds;
+        }
+    }
+    if (!r->error.code)
+        info->object_count = abr_decode(&r->model->head, &r->fitting, &r->settings, first->candidates,
+                                        first->candidate_count, r->objects);
+    for (size_t i = 0; i < info->object_count; i++)
+        r->objects[i].label = abr_labels_name(&r->model->labels, r->objects[i].class_id);
+    hand_over(r);
+}
+
+void abr_result_start(abr_result *r)
+{
+    r->entry = (abr_entry){ .job = { .plan = r->binding->plan, .samples = r->samples },
+                            .backend = r->model->backend,
+                            .ended = collect };
+    abr_scheduler_add(&r->model->engine->scheduler, &r->entry);
+}
+
+void abr_result_abandon(abr_result *r, abr_code code, const char *why)
+{
+    r->entry.job.plan = NULL;
+    abr_error_set(&r->error, code, "%s", why);
+    hand_over(r);
+}
+
+bool abr_result_cancel(abr_result *r)
+{
+    for (int64_t i = 0; i < r->binding->samples; i++)
+        atomic_store(&r->samples[i].cancelled, true);
+    return abr_scheduler_withdraw(&r->model->engine->scheduler, &r->entry);
+}
+
+const abr_result_info *abr_result_describe(const abr_result *result)
+{
+    return &result->info;
+}
+
+const abr_object *abr_result_object(const abr_result *result, size_t index)
+{
+    return index < result->info.object_count ? &result->objects[index] : NULL;
+}
+
+const abr_tensor *abr_result_output(const abr_result *result, size_t index)
+{
+    return index < result->info.output_count ? &result->outputs[index] : NULL;
+}
+
+const abr_step_info *abr_result_step(const abr_result *result, size_t index)
+{
+    return index < result->info.step_count ? &result->steps[index] : NULL;
+}
+
+abr_result *abr_result_ref(abr_result *result)
+{
+    result->references++;
+    return result;
+}
+
+void abr_result_unref(abr_result *result)
+{
+    if (!result || atomic_fetch_sub(&result->references, 1) > 1)
+        return;
+    abr_model *model = result->model;
+    give_back(&result->candidate_block);
+    give_back(&result->output_block);
+    abr_binding_unref(result->binding);
+    abr_recycler_give(result);
+    abr_model_destroy(model);
+}

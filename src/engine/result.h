@@ -1,0 +1,45 @@
+/* The inside of a result. It is made when its request is accepted, and carries the request through the engine. */
+#ifndef ABR_ENGINE_RESULT_H
+#define ABR_ENGINE_RESULT_H
+
+#include "engine/model.h"
+
+struct abr_result {
+    abr_entry entry;
+    atomic_size_t references;
+    abr_model *model;
+    abr_binding *binding;
+    abr_result_info info;
+    abr_error error;
+
+    bool has_frame;
+    abr_fitting fitting;
+    abr_settings settings;
+    abr_sample *samples;
+    abr_tensor *outputs;
+    abr_object *objects;
+    abr_step_info *steps;
+    void *output_block, *candidate_block; /* The large parts, which go back as soon as they are of no use. */
+
+    /* Whoever waits for the result. `deliver` is called once, with no lock held, on the thread that ends it. */
+    void (*deliver)(abr_result *result);
+    void *waiter;
+    abr_result *next;
+    bool ready;
+};
+
+/* A result with room for all that `binding` gives, and for `most_objects`. Takes the reference to `binding`, even if it
+ * fails. The samples' inputs are left to the caller. */
+abr_result *abr_result_create(abr_model *model, abr_binding *binding, size_t most_objects, bool profile,
+                              abr_error *err);
+
+/* Hands it to the scheduler. */
+void abr_result_start(abr_result *result);
+
+/* Ends one that never started, with that error. */
+void abr_result_abandon(abr_result *result, abr_code code, const char *why);
+
+/* Marks a started one as cancelled. True if it had not begun to run, and so is now the caller's to abandon. */
+bool abr_result_cancel(abr_result *result);
+
+#endif

@@ -1,0 +1,178 @@
+/* A stream's results form a queue in the order of their tickets, and its own thread hands them to the callback. */
+#include "engine/request.h"
+
+#include "base/thread.h"
+#include "base/version.h"
+
+#include <abreast/stream.h>
+
+#include <stdlib.h>
+
+struct abr_stream {
+    abr_model *model;
+    abr_stream_options options;
+    pthread_t thread;
+
+    pthread_mutex_t lock;
+    pthread_cond_t ready, delivered;
+    abr_result *first, *last;
+    abr_result *held; /* A live stream's newest request, while the stream is full. */
+    uint64_t tickets, delivered_tickets;
+    int active; /* Started, and not yet through the callback. */
+    bool closing;
+};
+
+static void mark_ready(abr_result *result)
+{
+    abr_stream *stream = result->waiter;
+    pthread_mutex_lock(&stream->lock);
+    result->ready = true;
+    pthread_cond_signal(&stream->ready);
+    pthread_mutex_unlock(&stream->lock);
+}
+
+static void start(abr_stream *stream, abr_result *result)
+{
+    stream->active++;
+    abr_result_start(result);
+}
+
+static void *deliver(void *argument)
+{
+    abr_stream *stream = argument;
+    pthread_mutex_lock(&stream->lock);
+    while (stream->first || !stream->closing) {
+        abr_result *result = stream->first;
+        if (!result || !result->ready) {
+            pthread_cond_wait(&stream->ready, &stream->lock);
+            continue;
+        }
+        if (!(stream->first = result->next))
+            stream->last = NULL;
+        const bool was_started = result->entry.ended;
+        pthread_mutex_unlock(&stream->lock);
+        stream->options.on_result(result, stream->options.context);
+        abr_result_unref(result);
+
+        pthread_mutex_lock(&stream->lock);
+        stream->active -= was_started;
+        stream->delivered_tickets++;
+        if (stream->held && stream->active < stream->options.depth) {
+            start(stream, stream->held);
+            stream->held = NULL;
+        }
+        pthread_cond_broadcast(&stream->delivered);
+    }
+    pthread_mutex_unlock(&stream->lock);
+    return NULL;
+}
+
+static void free_stream(abr_stream *stream)
+{
+    pthread_cond_destroy(&stream->ready);
+    pthread_cond_destroy(&stream->delivered);
+    pthread_mutex_destroy(&stream->lock);
+    free(stream);
+}
+
+static bool open_stream(abr_stream *stream, const abr_stream_options *given, abr_error *err)
+{
+    abr_stream_options *options = &stream->options;
+    if (!ABR_READ(abr_stream_options, options, given, err))
+        return false;
+    if (!options->on_result)
+        return abr_fail(err, ABR_BAD_ARGUMENT, "a stream needs a callback");
+    if (options->depth < 0 || options->depth > ABR_MAX_DEPTH)
+        return abr_fail(err, ABR_BAD_ARGUMENT, "a depth of %d: it can be 1 to %d", options->depth, ABR_MAX_DEPTH);
+    options->depth += !options->depth;
+    return abr_thread_start(&stream->thread, "abreast-results", deliver, stream, err);
+}
+
+abr_stream *abr_stream_create(abr_model *model, const abr_stream_options *options, abr_error *err)
+{
+    abr_stream *stream = calloc(1, sizeof *stream);
+    if (!stream) {
+        abr_no_memory(err);
+        return NULL;
+    }
+    stream->model = model;
+    pthread_mutex_init(&stream->lock, NULL);
+    pthread_cond_init(&stream->ready, NULL);
+    pthread_cond_init(&stream->delivered, NULL);
+    if (open_stream(stream, options, err))
+        return stream;
+    free_stream(stream);
+    return NULL;
+}
+
+uint64_t abr_stream_submit(abr_stream *stream, const abr_request *request, abr_error *err)
+{
+    abr_result *result = abr_request_accept(stream->model, request, err), *displaced = NULL;
+    if (!result)
+        return 0;
+    pthread_mutex_lock(&stream->lock);
+    while (!stream->options.live && stream->active == stream->options.depth)
+        pthread_cond_wait(&stream->delivered, &stream->lock);
+    if (stream->options.live && stream->tickets - stream->delivered_tickets > ABR_MAX_DEPTH) {
+        pthread_mutex_unlock(&stream->lock);
+        abr_result_unref(result);
+        abr_error_set(err, ABR_DROPPED, "%d results are waiting for the stream's callback", ABR_MAX_DEPTH);
+        return 0;
+    }
+    const uint64_t ticket = result->info.ticket = ++stream->tickets;
+    if (!result->info.capture_ns)
+        result->info.capture_ns = abr_now_ns();
+    result->deliver = mark_ready;
+    result->waiter = stream;
+    *(stream->last ? &stream->last->next : &stream->first) = result;
+    stream->last = result;
+    if (stream->active < stream->options.depth) {
+        start(stream, result);
+    } else {
+        displaced = stream->held;
+        stream->held = result;
+    }
+    pthread_mutex_unlock(&stream->lock);
+    if (displaced)
+        abr_result_abandon(displaced, ABR_DROPPED, "the frame gave way to a newer one");
+    return ticket;
+}
+
+void abr_stream_cancel(abr_stream *stream, uint64_t ticket)
+{
+    pthread_mutex_lock(&stream->lock);
+    abr_result *result = stream->first;
+    while (result && result->info.ticket != ticket)
+        result = result->next;
+    const bool was_held = result && result == stream->held;
+    if (was_held)
+        stream->held = NULL;
+    const bool abandons = was_held || (result && !result->ready && abr_result_cancel(result));
+    pthread_mutex_unlock(&stream->lock);
+    if (abandons)
+        abr_result_abandon(result, ABR_CANCELLED, "the request was cancelled");
+}
+
+void abr_stream_drain(abr_stream *stream)
+{
+    pthread_mutex_lock(&stream->lock);
+    for (const uint64_t last = stream->tickets; stream->delivered_tickets < last;)
+        pthread_cond_wait(&stream->delivered, &stream->lock);
+    pthread_mutex_unlock(&stream->lock);
+}
+
+void abr_stream_destroy(abr_stream *stream)
+{
+    if (!stream)
+        return;
+    pthread_mutex_lock(&stream->lock);
+    stream->closing = true;
+    pthread_cond_signal(&stream->ready);
+    const uint64_t delivered = stream->delivered_tickets;
+    pthread_mutex_unlock(&stream->lock);
+    /* Newest first, so that nothing starts in the place of what is cancelled. */
+    for (uint64_t ticket = stream->tickets; ticket > delivered; ticket--)
+        abr_stream_cancel(stream, ticket);
+    pthread_join(stream->thread, NULL);
+    free_stream(stream);
+}

@@ -1,0 +1,42 @@
+/* Adding primitives to a graph. Each function checks its operands, works out the result's shape, and simplifies what
+ * it can see: the result may be a constant, or a value that was already there. Axes are counted from 0. */
+#ifndef ABR_GRAPH_BUILD_H
+#define ABR_GRAPH_BUILD_H
+
+#include "graph/graph.h"
+
+/* Constants, copied into the graph. */
+abr_value *abr_build_scalar(abr_graph *g, abr_type type, double value);
+abr_value *abr_build_integers(abr_graph *g, const int64_t *values, size_t count);
+
+/* Rearranging. */
+abr_value *abr_build_reshape(abr_graph *g, abr_value *x, abr_shape shape);
+abr_value *abr_build_view(abr_graph *g, abr_value *x, abr_mapping mapping, abr_shape shape);
+abr_value *abr_build_slice(abr_graph *g, abr_value *x, int axis, int64_t start, int64_t count);
+abr_value *abr_build_transpose(abr_graph *g, abr_value *x, const int *order);
+abr_value *abr_build_swap(abr_graph *g, abr_value *x, int axis, int other);
+abr_value *abr_build_broadcast(abr_graph *g, abr_value *x, abr_shape shape);
+abr_value *abr_build_concat(abr_graph *g, abr_value *const *parts, size_t count, int axis);
+abr_value *abr_build_gather(abr_graph *g, abr_value *x, abr_value *indices, int axis);
+abr_value *abr_build_pick(abr_graph *g, abr_value *x, abr_value *indices, int axis);
+
+/* Element by element. */
+abr_value *abr_build_cast(abr_graph *g, abr_value *x, abr_type type);
+abr_value *abr_build_activate(abr_graph *g, abr_value *x, abr_activation activation);
+abr_value *abr_build_unary(abr_graph *g, abr_function function, abr_value *x);
+abr_value *abr_build_binary(abr_graph *g, abr_function function, abr_value *a, abr_value *b);
+abr_value *abr_build_where(abr_graph *g, abr_value *condition, abr_value *yes, abr_value *no);
+
+/* Along an axis. */
+abr_value *abr_build_reduce(abr_graph *g, abr_function function, abr_value *x, int axis);
+abr_value *abr_build_top(abr_graph *g, abr_function function, abr_value *x, int axis, int64_t k);
+abr_value *abr_build_softmax(abr_graph *g, abr_value *x, int axis);
+abr_value *abr_build_matmul(abr_graph *g, abr_value *a, abr_value *b, bool transposed);
+
+/* Fails the graph unless `x` is float32. */
+bool abr_build_needs_float(abr_graph *g, const abr_value *x);
+
+/* Whether `x` is a run of neighbours along `axis` of its producer's input, and all of the other axes. */
+bool abr_value_is_slice(const abr_value *x, int axis);
+
+#endif

@@ -1,0 +1,21 @@
+/* What the primitives mean, element by element and for every type. This folds constants, and a back end may fall back
+ * on it for what is too rare to deserve a kernel. */
+#ifndef ABR_GRAPH_EVALUATE_H
+#define ABR_GRAPH_EVALUATE_H
+
+#include "graph/graph.h"
+
+typedef struct {
+    const void *data;
+    abr_view view;
+} abr_operand;
+
+bool abr_can_evaluate(const abr_node *node);
+
+/* Writes the output densely, and allocates nothing. Fails on an index out of range or an integer division by zero. */
+bool abr_evaluate(const abr_node *node, const abr_operand *inputs, void *output, abr_error *err);
+
+/* Copies elements of `size` bytes between two views of one shape. */
+void abr_copy_elements(const abr_shape *shape, size_t size, void *to, const abr_view *to_view, abr_operand from);
+
+#endif

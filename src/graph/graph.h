@@ -1,0 +1,184 @@
+/* A graph is a model at one set of input shapes, in a few primitives with every size known. Back ends plan from it. */
+#ifndef ABR_GRAPH_GRAPH_H
+#define ABR_GRAPH_GRAPH_H
+
+#include "base/arena.h"
+#include "graph/shape.h"
+#include "kernels/activation.h"
+
+typedef enum {
+    ABR_RESHAPE,
+    ABR_VIEW,   /* `mapping` */
+    ABR_CONCAT, /* `axis` */
+    ABR_CAST,
+    ABR_ACTIVATE, /* `activation`, on float32 */
+    ABR_UNARY,    /* `function` */
+    ABR_BINARY,   /* `function`, broadcasting */
+    ABR_WHERE,    /* condition, yes, no; broadcasting */
+    ABR_GATHER,   /* data, indices; `axis`. Each index picks a slice. */
+    ABR_PICK,     /* data, indices; `axis`. Each index picks an element. */
+    ABR_REDUCE,   /* `function`, along `axis`, which keeps size 1 */
+    ABR_TOP,      /* The places of the largest along the last axis, best first; of the smallest for ABR_FN_MIN. */
+    /* From here on float32 only, and computed by back ends alone. Images are [N,C,H,W]. */
+    ABR_CONV,      /* The slots below; `window`, `groups`, `activation`, `residual_first` */
+    ABR_MATMUL,    /* The slots below, broadcasting; `transposed`, `activation`, `residual_first` */
+    ABR_POOL,      /* `window`; `function` is ABR_FN_MAX, ABR_FN_MEAN, or ABR_FN_ADD for a mean that counts padding */
+    ABR_RESIZE,    /* `taps` */
+    ABR_SOFTMAX,   /* `axis` */
+    ABR_NORMALIZE, /* To mean 0 and variance 1 along the last axis; `epsilon` */
+    ABR_FRAME_TO_TENSOR,   /* No inputs: the request's frame, prepared as the request says. */
+    ABR_SELECT_CANDIDATES, /* The slots below, each [A,n]. No output: it fills the request's candidates. */
+    ABR_PRIMITIVE_COUNT,
+} abr_primitive;
+
+/* Input slots. Those after the first two may be NULL, and so may the boxes. */
+enum { ABR_IN_DATA, ABR_IN_WEIGHTS, ABR_IN_BIAS, ABR_IN_RESIDUAL, ABR_PRODUCT_INPUTS };
+enum { ABR_IN_SCORES, ABR_IN_BOXES, ABR_IN_OBJECTNESS, ABR_IN_CLASSES, ABR_SELECT_INPUTS };
+
+typedef enum {
+    /* Of two numbers. */
+    ABR_FN_ADD,
+    ABR_FN_SUB,
+    ABR_FN_MUL,
+    ABR_FN_DIV,
+    ABR_FN_POW,
+    ABR_FN_MIN,
+    ABR_FN_MAX,
+    ABR_FN_MOD,
+    ABR_FN_FMOD,
+    ABR_FN_EQUAL,
+    ABR_FN_LESS,
+    ABR_FN_LESS_EQUAL,
+    ABR_FN_GREATER,
+    ABR_FN_GREATER_EQUAL,
+    ABR_FN_AND,
+    ABR_FN_OR,
+    /* Of one. */
+    ABR_FN_NOT,
+    ABR_FN_NEG,
+    ABR_FN_ABS,
+    ABR_FN_FLOOR,
+    ABR_FN_CEIL,
+    ABR_FN_ROUND,
+    ABR_FN_SQRT,
+    ABR_FN_RECIPROCAL,
+    ABR_FN_EXP,
+    ABR_FN_LOG,
+    ABR_FN_TANH,
+    ABR_FN_ERF,
+    ABR_FN_SIN,
+    ABR_FN_COS,
+    ABR_FN_SOFTPLUS,
+    /* Of many, besides ADD, MUL, MIN and MAX. */
+    ABR_FN_MEAN,
+} abr_function;
+
+#define ABR_MAX_TAPS 16384 /* In one window. */
+
+/* A window's footprint along one axis: output i reads the input at i * stride - before + k * dilation, for k < size. */
+typedef struct {
+    int64_t size, stride, dilation, before, after;
+} abr_extent;
+
+/* A resize's footprint along one axis, for one output: in[from] + (in[to] - in[from]) * t. */
+typedef struct {
+    int32_t from, to;
+    float t;
+} abr_tap;
+
+typedef struct abr_node abr_node;
+
+typedef struct {
+    size_t id; /* Below the graph's `value_count`. */
+    abr_type type;
+    abr_shape shape;
+    const void *data;   /* A constant's elements, dense, but perhaps not aligned. */
+    bool lasting;       /* `data` is the model's, so its address names these elements in every graph. */
+    abr_node *producer; /* NULL for constants and the graph's inputs. */
+    size_t uses;        /* By nodes and as an output, as of the last abr_graph_prune(). */
+} abr_value;
+
+struct abr_node {
+    abr_primitive primitive;
+    const char *name;
+    abr_value **inputs;
+    size_t input_count;
+    abr_value *output;
+    abr_node *previous, *next;
+
+    int axis;
+    abr_function function;
+    abr_activation activation;
+    bool residual_first; /* The residual is added before the activation. */
+    bool transposed;     /* The weights' last two axes are swapped. */
+    int64_t groups;
+    float epsilon;
+    union {
+        abr_mapping mapping;
+        abr_extent window[2]; /* Vertical, horizontal. */
+        const abr_tap *taps[2];
+    };
+};
+
+/* All zero is an empty graph. Its first error sticks: from then on nothing is added, and functions that make a value
+ * return a placeholder. So a caller builds without checking each step, and looks at `error.code` at the end. */
+typedef struct {
+    abr_arena arena;
+    abr_node *first, *last; /* Every node comes after those that it reads. */
+    size_t value_count;
+    abr_value **inputs, **outputs;
+    size_t input_count, output_count;
+    const char *scope; /* The name that new nodes get. */
+    abr_error error;
+    abr_value placeholder;
+} abr_graph;
+
+void abr_graph_free(abr_graph *graph);
+
+static inline bool abr_graph_ok(const abr_graph *graph)
+{
+    return graph->error.code == ABR_OK;
+}
+
+/* Returns the placeholder. */
+__attribute__((format(printf, 3, 4), returns_nonnull)) abr_value *abr_graph_fail(abr_graph *graph, abr_code code,
+                                                                                 const char *format, ...);
+
+/* From the graph's arena; NULL if the graph has failed. */
+void *abr_graph_alloc(abr_graph *graph, size_t count, size_t size);
+
+/* A value that no node produces. `data` is borrowed, and NULL for an input. */
+abr_value *abr_graph_value(abr_graph *graph, abr_type type, abr_shape shape, const void *data);
+
+/* Appends a copy of `node`, and returns its output. If the inputs are constants, computes that instead where it can. */
+abr_value *abr_graph_add(abr_graph *graph, abr_node node, abr_type type, abr_shape shape);
+#define ABR_INPUTS(...)                       \
+    .inputs = (abr_value *[]){ __VA_ARGS__ }, \
+    .input_count = sizeof((abr_value *[]){ __VA_ARGS__ }) / sizeof(abr_value *)
+
+void abr_graph_unlink(abr_graph *graph, abr_node *node);
+/* At the end if `next` is NULL. */
+void abr_graph_link(abr_graph *graph, abr_node *node, abr_node *next);
+
+/* Removes the nodes whose results nobody reads, and counts the uses of the rest. */
+void abr_graph_prune(abr_graph *graph);
+
+uint64_t abr_node_multiply_adds(const abr_node *node);
+uint64_t abr_graph_multiply_adds(const abr_graph *graph);
+
+static inline bool abr_value_is(const abr_value *value, abr_primitive primitive)
+{
+    return value->producer && value->producer->primitive == primitive;
+}
+
+static inline bool abr_only_rearranges(const abr_node *node)
+{
+    return node->primitive == ABR_RESHAPE || node->primitive == ABR_VIEW || node->primitive == ABR_CONCAT;
+}
+
+static inline size_t abr_value_bytes(const abr_value *value)
+{
+    return abr_shape_elements(&value->shape) * abr_type_size(value->type);
+}
+
+#endif

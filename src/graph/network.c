@@ -1,0 +1,53 @@
+/* Building a network into a graph. */
+#include "graph/network.h"
+
+#include "graph/build.h"
+#include "graph/operators/operator.h"
+
+#include <string.h>
+
+void abr_network_free(abr_network *network)
+{
+    abr_arena_free(&network->arena);
+    abr_pages_free(&network->file);
+    *network = (abr_network){ 0 };
+}
+
+const char *abr_network_metadata(const abr_network *network, const char *key)
+{
+    for (size_t i = 0; i < network->metadata_count; i++)
+        if (strcmp(network->metadata[i].key, key) == 0)
+            return network->metadata[i].value;
+    return NULL;
+}
+
+abr_value **abr_network_build(const abr_network *network, abr_graph *graph, abr_value *const *inputs)
+{
+    if (*network->unsupported)
+        abr_graph_fail(graph, ABR_UNSUPPORTED, "Abreast lacks these operators: %s", network->unsupported);
+    abr_value **values = abr_graph_alloc(graph, network->symbol_count, sizeof *values);
+    abr_value **outputs = abr_graph_alloc(graph, network->output_count, sizeof *outputs);
+    if (!outputs)
+        return NULL;
+    for (size_t i = 0; i < network->input_count; i++) {
+        graph->scope = network->inputs[i]->tensor.name;
+        values[network->inputs[i]->id] = abr_widened(graph, inputs[i]);
+    }
+    for (size_t i = 0; i < network->layer_count && abr_graph_ok(graph); i++)
+        abr_layer_translate(network->layers[i], network->opset, graph, values);
+    for (size_t i = 0; i < network->output_count && abr_graph_ok(graph); i++)
+        outputs[i] = abr_symbol_value(network->outputs[i], graph, values);
+    return abr_graph_ok(graph) ? outputs : NULL;
+}
+
+void abr_network_set_outputs(const abr_network *network, abr_graph *graph, abr_value *const *outputs)
+{
+    if (!(graph->outputs = abr_graph_alloc(graph, network->output_count, sizeof *graph->outputs)))
+        return;
+    graph->output_count = network->output_count;
+    for (size_t i = 0; i < network->output_count; i++) {
+        graph->scope = network->declared_outputs[i].name;
+        const bool narrow = network->declared_outputs[i].type == ABR_FLOAT16;
+        graph->outputs[i] = narrow ? abr_build_cast(graph, outputs[i], ABR_FLOAT16) : outputs[i];
+    }
+}

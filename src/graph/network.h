@@ -1,0 +1,71 @@
+/* A network is a model as its file states it: ONNX's operators, with sizes that may be free. Given the inputs' shapes,
+ * it is built into a graph. Once prepared it is read-only, and any thread may build from it. */
+#ifndef ABR_GRAPH_NETWORK_H
+#define ABR_GRAPH_NETWORK_H
+
+#include "base/pages.h"
+#include "graph/graph.h"
+
+#define ABR_MAX_LAYERS 200000
+
+/* A named tensor. Its type and shape are known if it is a constant, an input or an output. */
+typedef struct abr_symbol {
+    abr_tensor tensor;
+    size_t id;
+    bool is_input;
+    struct abr_layer *producer;
+} abr_symbol;
+
+typedef struct {
+    const char *name;
+    abr_tensor value; /* Numbers are int64 or float32, as a scalar or a list. */
+    const char *text;
+} abr_attribute;
+
+typedef struct abr_layer {
+    const char *name, *type;        /* A type from outside ONNX's own domain is "DOMAIN.TYPE". */
+    const struct abr_operator *op;  /* NULL if Abreast lacks it. */
+    abr_symbol **inputs, **outputs; /* NULL where an optional one is left out. */
+    size_t input_count, output_count;
+    const abr_attribute *attributes;
+    size_t attribute_count;
+} abr_layer;
+
+typedef struct {
+    const char *key, *value;
+} abr_metadata;
+
+/* All zero is an empty network. */
+typedef struct {
+    abr_arena arena;
+    abr_pages file; /* Large constants point into it. */
+    int opset;
+    abr_layer **layers;
+    size_t layer_count;
+    size_t symbol_count;
+    abr_symbol **inputs, **outputs;
+    abr_tensor *declared_outputs; /* What the file says of them, which the layers may make more precise. */
+    size_t input_count, output_count;
+    abr_metadata *metadata;
+    size_t metadata_count;
+    uint64_t parameters;
+    const char *unsupported; /* The types that Abreast lacks, separated by ", ". */
+} abr_network;
+
+void abr_network_free(abr_network *network);
+
+/* NULL if the file has no such entry. */
+const char *abr_network_metadata(const abr_network *network, const char *key);
+
+/* Checks what a reader has filled in, keeps the layers that the outputs need, in an order that can run, and computes
+ * those that read only constants. Operators that Abreast lacks are no error here: see `unsupported`. */
+bool abr_network_prepare(abr_network *network, abr_error *err);
+
+/* Adds the layers to `graph`, reading `inputs`, and returns the outputs, or NULL if the graph has failed.
+ * Inside a graph float16 is computed as float32, and so these outputs are never float16. */
+abr_value **abr_network_build(const abr_network *network, abr_graph *graph, abr_value *const *inputs);
+
+/* Makes `outputs`, in the types that the file declares, the graph's own. */
+void abr_network_set_outputs(const abr_network *network, abr_graph *graph, abr_value *const *outputs);
+
+#endif

@@ -1,0 +1,186 @@
+/* Operators that compute each element from the same element of their inputs. */
+#include "graph/operators/operator.h"
+
+#include "graph/element.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+static abr_value *unary(const abr_translation *t)
+{
+    return abr_build_unary(t->graph, t->variant, t->in[0]);
+}
+
+static abr_value *binary(const abr_translation *t)
+{
+    const abr_function function = abr_attribute_integer(t, "fmod", 0) ? ABR_FN_FMOD : t->variant;
+    abr_value *y = t->in[0];
+    for (size_t i = 1; i < t->layer->input_count; i++)
+        y = abr_build_binary(t->graph, function, y, t->in[i]);
+    return y;
+}
+
+static abr_value *with_number(const abr_translation *t, abr_function function, abr_value *x, double number)
+{
+    return abr_build_binary(t->graph, function, x, abr_build_scalar(t->graph, x->type, number));
+}
+
+static abr_value *where(const abr_translation *t)
+{
+    return abr_build_where(t->graph, t->in[0], t->in[1], t->in[2]);
+}
+
+static abr_value *cast(const abr_translation *t)
+{
+    const int64_t type = abr_attribute_integer(t, "to", 0);
+    if (type < 0 || type > ABR_FLOAT64 || !abr_type_size(type))
+        return abr_unsupported(t, "it casts to ONNX's type %" PRId64, type);
+    return abr_widened(t->graph, abr_build_cast(t->graph, t->in[0], type));
+}
+
+static abr_value *activation(const abr_translation *t)
+{
+    abr_activation f = { .kind = t->variant };
+    if (f.kind == ABR_ACT_LEAKY) {
+        f.a = abr_attribute_real(t, "alpha", 0.01f);
+    } else if (f.kind == ABR_ACT_HARD_SIGMOID || f.kind == ABR_ACT_HARD_SWISH) {
+        f.a = abr_attribute_real(t, "alpha", f.kind == ABR_ACT_HARD_SWISH ? 1.0f / 6 : 0.2f);
+        f.b = abr_attribute_real(t, "beta", 0.5f);
+    }
+    return abr_build_activate(t->graph, t->in[0], f);
+}
+
+static bool is_known_float(const abr_value *x)
+{
+    return !x || (x->data && x->type == ABR_FLOAT32 && abr_shape_elements(&x->shape) == 1);
+}
+
+static abr_value *clip_between(abr_graph *g, abr_value *x, abr_value *low, abr_value *high)
+{
+    if (x->type == ABR_FLOAT32 && is_known_float(low) && is_known_float(high))
+        return abr_build_activate(g, x,
+                                  (abr_activation){ ABR_ACT_CLIP,
+                                                    low ? abr_element_real(low->type, low->data, 0) : -INFINITY,
+                                                    high ? abr_element_real(high->type, high->data, 0) : INFINITY });
+    x = low ? abr_build_binary(g, ABR_FN_MAX, x, low) : x;
+    return high ? abr_build_binary(g, ABR_FN_MIN, x, high) : x;
+}
+
+static abr_value *clip(const abr_translation *t)
+{
+    return clip_between(t->graph, t->in[0], t->in[1] ? t->in[1] : abr_attribute_tensor(t, "min"),
+                        t->in[2] ? t->in[2] : abr_attribute_tensor(t, "max"));
+}
+
+static abr_value *relu(const abr_translation *t)
+{
+    return clip_between(t->graph, t->in[0], abr_build_scalar(t->graph, t->in[0]->type, 0), NULL);
+}
+
+static abr_value *parametric_relu(const abr_translation *t)
+{
+    abr_value *below = clip_between(t->graph, t->in[0], NULL, abr_build_scalar(t->graph, t->in[0]->type, 0));
+    return abr_build_binary(t->graph, ABR_FN_ADD, relu(t), abr_build_binary(t->graph, ABR_FN_MUL, below, t->in[1]));
+}
+
+static abr_value *mish(const abr_translation *t)
+{
+    abr_value *gate = abr_build_unary(t->graph, ABR_FN_TANH, abr_build_unary(t->graph, ABR_FN_SOFTPLUS, t->in[0]));
+    return abr_build_binary(t->graph, ABR_FN_MUL, t->in[0], gate);
+}
+
+/* A list with a number for each place along `axis` of `x`, shaped to broadcast against it. */
+static abr_value *along(const abr_translation *t, abr_value *list, const abr_value *x, int64_t axis)
+{
+    const int64_t count = abr_shape_elements(&list->shape);
+    abr_shape shape = { 0, { count, 1, 1, 1, 1, 1, 1, 1 } };
+    if (count != 1)
+        shape.rank = x->shape.rank - abr_axis(t, axis, x->shape.rank);
+    return abr_build_reshape(t->graph, list, shape);
+}
+
+static abr_value *batch_normalization(const abr_translation *t)
+{
+    abr_graph *g = t->graph;
+    if (abr_attribute_integer(t, "training_mode", 0) || !abr_attribute_integer(t, "spatial", 1))
+        return abr_unsupported(t, "it is in training mode, or not spatial");
+    abr_value *x = t->in[0], *variance = with_number(t, ABR_FN_ADD, t->in[4], abr_attribute_real(t, "epsilon", 1e-5f));
+    abr_value *scale = abr_build_binary(g, ABR_FN_DIV, t->in[1], abr_build_unary(g, ABR_FN_SQRT, variance));
+    abr_value *bias = abr_build_binary(g, ABR_FN_SUB, t->in[2], abr_build_binary(g, ABR_FN_MUL, t->in[3], scale));
+    return abr_build_binary(g, ABR_FN_ADD, abr_build_binary(g, ABR_FN_MUL, x, along(t, scale, x, 1)),
+                            along(t, bias, x, 1));
+}
+
+/* The scale or the zero point, as float32. */
+static abr_value *quantization(const abr_translation *t, int input)
+{
+    return along(t, abr_build_cast(t->graph, t->in[input], ABR_FLOAT32), t->in[0], abr_attribute_integer(t, "axis", 1));
+}
+
+static abr_value *quantize(const abr_translation *t)
+{
+    abr_graph *g = t->graph;
+    const abr_type type = t->in[2] ? t->in[2]->type : ABR_UINT8;
+    if (abr_type_is_real(type) || abr_type_size(type) > 2)
+        return abr_unsupported(t, "it quantizes to %s", abr_type_name(type));
+    abr_value *y = abr_build_unary(g, ABR_FN_ROUND, abr_build_binary(g, ABR_FN_DIV, t->in[0], quantization(t, 1)));
+    y = t->in[2] ? abr_build_binary(g, ABR_FN_ADD, y, quantization(t, 2)) : y;
+    const float levels = abr_type_size(type) == 1 ? 256 : 65536;
+    const float low = type == ABR_INT8 || type == ABR_INT16 ? -levels / 2 : 0;
+    return abr_build_cast(g, abr_build_activate(g, y, (abr_activation){ ABR_ACT_CLIP, low, low + levels - 1 }), type);
+}
+
+static abr_value *dequantize(const abr_translation *t)
+{
+    abr_value *y = abr_build_cast(t->graph, t->in[0], ABR_FLOAT32);
+    y = t->in[2] ? abr_build_binary(t->graph, ABR_FN_SUB, y, quantization(t, 2)) : y;
+    return abr_build_binary(t->graph, ABR_FN_MUL, y, quantization(t, 1));
+}
+
+const abr_operator abr_elementwise_operators[] = {
+    { "Abs", 1, 1, 1, unary, ABR_FN_ABS, "" },
+    { "Add", 2, 2, 1, binary, ABR_FN_ADD, "" },
+    { "And", 2, 2, 1, binary, ABR_FN_AND, "" },
+    { "BatchNormalization", 5, 5, 1, batch_normalization, 0, "epsilon momentum spatial training_mode" },
+    { "Cast", 1, 1, 1, cast, 0, "to saturate" },
+    { "Ceil", 1, 1, 1, unary, ABR_FN_CEIL, "" },
+    { "Clip", 1, 3, 1, clip, 0, "min max" },
+    { "Cos", 1, 1, 1, unary, ABR_FN_COS, "" },
+    { "DequantizeLinear", 2, 3, 1, dequantize, 0, "axis" },
+    { "Div", 2, 2, 1, binary, ABR_FN_DIV, "" },
+    { "Equal", 2, 2, 1, binary, ABR_FN_EQUAL, "" },
+    { "Erf", 1, 1, 1, unary, ABR_FN_ERF, "" },
+    { "Exp", 1, 1, 1, unary, ABR_FN_EXP, "" },
+    { "Floor", 1, 1, 1, unary, ABR_FN_FLOOR, "" },
+    { "Greater", 2, 2, 1, binary, ABR_FN_GREATER, "" },
+    { "GreaterOrEqual", 2, 2, 1, binary, ABR_FN_GREATER_EQUAL, "" },
+    { "HardSigmoid", 1, 1, 1, activation, ABR_ACT_HARD_SIGMOID, "alpha beta" },
+    { "HardSwish", 1, 1, 1, activation, ABR_ACT_HARD_SWISH, "" },
+    { "LeakyRelu", 1, 1, 1, activation, ABR_ACT_LEAKY, "alpha" },
+    { "Less", 2, 2, 1, binary, ABR_FN_LESS, "" },
+    { "LessOrEqual", 2, 2, 1, binary, ABR_FN_LESS_EQUAL, "" },
+    { "Log", 1, 1, 1, unary, ABR_FN_LOG, "" },
+    { "Max", 1, ABR_ANY_NUMBER, 1, binary, ABR_FN_MAX, "" },
+    { "Min", 1, ABR_ANY_NUMBER, 1, binary, ABR_FN_MIN, "" },
+    { "Mish", 1, 1, 1, mish, 0, "" },
+    { "Mod", 2, 2, 1, binary, ABR_FN_MOD, "fmod" },
+    { "Mul", 2, 2, 1, binary, ABR_FN_MUL, "" },
+    { "Neg", 1, 1, 1, unary, ABR_FN_NEG, "" },
+    { "Not", 1, 1, 1, unary, ABR_FN_NOT, "" },
+    { "Or", 2, 2, 1, binary, ABR_FN_OR, "" },
+    { "PRelu", 2, 2, 1, parametric_relu, 0, "" },
+    { "Pow", 2, 2, 1, binary, ABR_FN_POW, "" },
+    { "QuantizeLinear", 2, 3, 1, quantize, 0, "axis saturate" },
+    { "Reciprocal", 1, 1, 1, unary, ABR_FN_RECIPROCAL, "" },
+    { "Relu", 1, 1, 1, relu, 0, "" },
+    { "Round", 1, 1, 1, unary, ABR_FN_ROUND, "" },
+    { "Sigmoid", 1, 1, 1, activation, ABR_ACT_SIGMOID, "" },
+    { "Sin", 1, 1, 1, unary, ABR_FN_SIN, "" },
+    { "Softplus", 1, 1, 1, unary, ABR_FN_SOFTPLUS, "" },
+    { "Sqrt", 1, 1, 1, unary, ABR_FN_SQRT, "" },
+    { "Sub", 2, 2, 1, binary, ABR_FN_SUB, "" },
+    { "Sum", 1, ABR_ANY_NUMBER, 1, binary, ABR_FN_ADD, "" },
+    { "Tanh", 1, 1, 1, unary, ABR_FN_TANH, "" },
+    { "Where", 3, 3, 1, where, 0, "" },
+    { 0 },
+};

@@ -1,0 +1,72 @@
+/* ONNX's operators. Each is a row of a table, with a function that says it in the graph's primitives. */
+#ifndef ABR_GRAPH_OPERATORS_OPERATOR_H
+#define ABR_GRAPH_OPERATORS_OPERATOR_H
+
+#include "graph/build.h"
+#include "graph/network.h"
+
+#define ABR_ANY_NUMBER ABR_MAX_LAYERS
+
+/* One layer being translated. */
+typedef struct {
+    abr_graph *graph;
+    const abr_layer *layer;
+    int opset;
+    int variant;
+    abr_value **in;  /* As many as the operator may have; NULL where one is left out. */
+    abr_value **out; /* For outputs past the first, which is returned. As many as the operator may have. */
+} abr_translation;
+
+typedef struct abr_operator {
+    const char *type;
+    size_t min_inputs, max_inputs, max_outputs;
+    abr_value *(*translate)(const abr_translation *t);
+    int variant;            /* For a function that serves several rows. */
+    const char *attributes; /* Those that it understands, separated by spaces. Any other is refused. */
+} abr_operator;
+
+/* The table, by family. Each ends with an empty row. */
+extern const abr_operator abr_constant_operators[], abr_shape_operators[], abr_index_operators[],
+    abr_elementwise_operators[], abr_axis_operators[], abr_window_operators[], abr_resize_operators[];
+
+const abr_operator *abr_operator_find(const char *type);
+
+/* Whether the layer's inputs, outputs and attributes are ones that its operator may have. */
+bool abr_layer_check(const abr_layer *layer, abr_error *err);
+
+/* Adds a checked layer to `graph`. `values` holds the graph's value of each symbol, by id. */
+void abr_layer_translate(const abr_layer *layer, int opset, abr_graph *graph, abr_value **values);
+abr_value *abr_symbol_value(const abr_symbol *symbol, abr_graph *graph, abr_value **values);
+
+/* float32 in place of float16. */
+abr_value *abr_widened(abr_graph *graph, abr_value *x);
+
+/* Attributes. One of the wrong kind fails the graph. */
+abr_value *abr_attribute_tensor(const abr_translation *t, const char *name); /* NULL if absent. */
+int64_t abr_attribute_integer(const abr_translation *t, const char *name, int64_t fallback);
+float abr_attribute_real(const abr_translation *t, const char *name, float fallback);
+/* The place of its text among `choices`, which are separated by spaces; 0 if it is absent. */
+int abr_attribute_choice(const abr_translation *t, const char *name, const char *choices);
+
+/* What older opsets give as an attribute and newer ones as an input; -1 or NULL where there is no such form. It must be
+ * a constant. NULL if it is absent or the graph has failed. */
+abr_value *abr_parameter(const abr_translation *t, const char *name, int input);
+
+/* A parameter with at most two integers for each axis. */
+typedef struct {
+    bool given;
+    int count;
+    int64_t at[2 * ABR_MAX_RANK];
+} abr_list;
+abr_list abr_parameter_list(const abr_translation *t, const char *name, int input);
+abr_shape abr_parameter_shape(const abr_translation *t, int input); /* Its sizes are not checked. */
+
+/* An axis counted from either end, as one counted from 0. If there is no such axis, fails the graph and gives 0. */
+int abr_axis(const abr_translation *t, int64_t axis, int rank);
+/* A bit for each axis of the list. */
+unsigned abr_axis_set(const abr_translation *t, const abr_list *axes, int rank);
+
+#define abr_invalid(t, ...) abr_graph_fail((t)->graph, ABR_BAD_MODEL, __VA_ARGS__)
+#define abr_unsupported(t, ...) abr_graph_fail((t)->graph, ABR_UNSUPPORTED, __VA_ARGS__)
+
+#endif

@@ -1,0 +1,103 @@
+/* Resizing an image's height and width, by nearest neighbour or linearly. */
+#include "graph/operators/operator.h"
+
+#include "graph/element.h"
+
+#include <math.h>
+
+enum { MAX_SIDE = 1 << 24 };
+
+typedef enum { HALF_PIXEL, PYTORCH_HALF_PIXEL, HALF_PIXEL_SYMMETRIC, ALIGN_CORNERS, ASYMMETRIC, TF_HALF_PIXEL } origin;
+typedef enum { ROUND_PREFER_FLOOR, ROUND_PREFER_CEIL, FLOOR, CEIL } rounding;
+
+/* In float, as ONNX Runtime works it out: a tie between two neighbours must fall the same way. */
+static float source_of(float i, origin mode, float scale, float from, float to)
+{
+    switch (mode) {
+    case PYTORCH_HALF_PIXEL:
+        return to > 1 ? (i + 0.5f) / scale - 0.5f : 0;
+    case HALF_PIXEL_SYMMETRIC:
+        return from / 2 * (1 - to / (scale * from)) + (i + 0.5f) / scale - 0.5f;
+    case ALIGN_CORNERS:
+        return to > 1 ? i * (from - 1) / (to - 1) : 0;
+    case ASYMMETRIC:
+        return i / scale;
+    case TF_HALF_PIXEL:
+        return (i + 0.5f) / scale;
+    default:
+        return (i + 0.5f) / scale - 0.5f;
+    }
+}
+
+static float nearest(float at, rounding mode)
+{
+    return mode == FLOOR               ? floorf(at)
+           : mode == CEIL              ? ceilf(at)
+           : mode == ROUND_PREFER_CEIL ? floorf(at + 0.5f)
+                                       : ceilf(at - 0.5f);
+}
+
+static const abr_tap *make_taps(const abr_translation *t, float scale, int64_t from, int64_t to)
+{
+    const bool linear = abr_attribute_choice(t, "mode", "nearest linear"), old = t->opset < 11;
+    const origin place = old ? ASYMMETRIC
+                             : abr_attribute_choice(t, "coordinate_transformation_mode",
+                                                    "half_pixel pytorch_half_pixel half_pixel_symmetric align_corners "
+                                                    "asymmetric tf_half_pixel_for_nn");
+    const rounding round =
+        old ? (scale < 1 ? CEIL : FLOOR)
+            : abr_attribute_choice(t, "nearest_mode", "round_prefer_floor round_prefer_ceil floor ceil");
+    abr_tap *taps = abr_graph_alloc(t->graph, to, sizeof *taps);
+    for (int64_t i = 0; taps && i < to; i++) {
+        float at = scale == 1 && from == to ? (float)i : source_of((float)i, place, scale, (float)from, (float)to);
+        at = fminf(fmaxf(linear ? at : nearest(at, round), 0), (float)(from - 1));
+        taps[i] = (abr_tap){ (int32_t)at, (int32_t)ceilf(at), at - floorf(at) };
+    }
+    return taps;
+}
+
+static const abr_value *unless_empty(const abr_value *list)
+{
+    return list && abr_shape_elements(&list->shape) ? list : NULL;
+}
+
+static abr_value *resize(const abr_translation *t)
+{
+    abr_value *x = t->in[0];
+    const abr_value *scales = unless_empty(abr_parameter(t, "scales", t->opset < 11 ? 1 : 2));
+    const abr_value *sizes = unless_empty(abr_parameter(t, "sizes", 3)), *list = sizes ? sizes : scales;
+    const abr_list axes = abr_parameter_list(t, "axes", -1);
+    abr_attribute_choice(t, "keep_aspect_ratio_policy", "stretch");
+    if (!abr_build_needs_float(t->graph, x) || x->shape.rank != 4 || !abr_shape_elements(&x->shape) ||
+        abr_attribute_integer(t, "antialias", 0))
+        return abr_unsupported(t, "it takes images with four axes, without antialiasing");
+    const int count = axes.given ? axes.count : 4;
+    if (!list || abr_shape_elements(&list->shape) != count)
+        return abr_invalid(t, "it needs %d scales or sizes", count);
+
+    abr_shape shape = x->shape;
+    float scale[4] = { 1, 1, 1, 1 };
+    for (int i = 0; i < count; i++) {
+        const int axis = abr_axis(t, axes.given ? axes.at[i] : i, 4);
+        const float given = (float)abr_element_real(list->type, list->data, i), from = (float)x->shape.dims[axis];
+        const float to = sizes ? given : floorf(from * given);
+        if (!(to >= 1 && to <= MAX_SIDE && from <= MAX_SIDE))
+            return abr_invalid(t, "it makes a size of %g from %g", to, from);
+        scale[axis] = sizes ? to / from : given;
+        shape.dims[axis] = (int64_t)to;
+    }
+    if (scale[0] != 1 || scale[1] != 1)
+        return abr_unsupported(t, "it resizes the first two axes; only height and width are supported");
+    abr_node node = { ABR_RESIZE, ABR_INPUTS(x) };
+    for (int axis = 2; axis < 4; axis++)
+        node.taps[axis - 2] = make_taps(t, scale[axis], x->shape.dims[axis], shape.dims[axis]);
+    return abr_graph_add(t->graph, node, x->type, shape);
+}
+
+const abr_operator abr_resize_operators[] = {
+    { "Resize", 2, 4, 1, resize, 0,
+      "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside extrapolation_value "
+      "keep_aspect_ratio_policy mode nearest_mode" },
+    { "Upsample", 1, 4, 1, resize, 0, "mode scales" },
+    { 0 },
+};

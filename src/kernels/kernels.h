@@ -1,0 +1,107 @@
+/* The vector loops, over pointers and sizes. One table holds each instruction set's.
+ *
+ * Unless a contract says otherwise: strides count floats; pointers need only their type's alignment; outputs overlap no
+ * input; nothing outside the stated elements is read or written; any count may be 0. An element's result depends on
+ * neither the counts nor its place among them, so work can be cut into tiles anywhere without changing a bit. */
+#ifndef ABR_KERNELS_KERNELS_H
+#define ABR_KERNELS_KERNELS_H
+
+#include "base/error.h"
+#include "kernels/activation.h"
+
+#define ABR_GEMM_ROWS 6 /* Row counts that are multiples of this run fastest. */
+#define ABR_MAX_LANES 16
+
+/* A matrix with a stride on each axis. */
+typedef struct {
+    const float *data;
+    ptrdiff_t row_stride, column_stride;
+} abr_matrix_view;
+
+/* sums[r * stride + c] = bias[c] + the sum over t < taps and k < depth of rows[r * taps + t][offset + k] * W[t][k][c].
+ * W is packed in panels of `panel` channels, the last as narrow as it can be; a panel is [taps][depth][its width]. */
+typedef struct {
+    const float *const *rows;
+    size_t offset;
+    size_t count, taps, depth;
+    const float *weights;
+    const float *bias;      /* NULL for zeros. */
+    size_t channels, panel; /* Multiples of the table's `lanes`; `panel` is the table's. */
+    float *sums;
+    size_t stride;
+} abr_gemm;
+
+/* y = activation(x) + residual, or activation(x + residual), over rows of adjacent floats. y may be x.
+ * Sigmoid and SiLU are within 2e-6 of the true value, relatively, plus 1e-30. */
+typedef struct {
+    float *y;
+    const float *x, *residual; /* `residual` may be NULL. */
+    ptrdiff_t y_stride, x_stride, residual_stride;
+    size_t rows, columns;
+    abr_activation activation;
+    bool residual_first;
+} abr_finish;
+
+/* For p < pixels and c < channels, combines x[p * step + offsets[t] + c] over t < taps into y[p * stride + c]. */
+typedef struct {
+    const float *x;
+    const ptrdiff_t *offsets;
+    size_t taps;
+    ptrdiff_t step;
+    size_t pixels, channels;
+    float *y;
+    ptrdiff_t stride;
+    /* Depthwise: bias[c] + the sum of x * weights[t][c]. Each is readable up to the next multiple of `lanes`. */
+    const float *const *weights;
+    const float *bias;
+    float scale; /* Average: the sum of x, times this. */
+} abr_window;
+
+typedef enum { ABR_ADD, ABR_SUBTRACT, ABR_MULTIPLY, ABR_DIVIDE, ABR_BINARY_COUNT } abr_binary;
+
+/* Turns three rows of source components into three of the model's channels, in place:
+ * out[c] = round(clamp(matrix[c] . (in[0], in[1], in[2], 1), 0, 255)) * scale[c] + bias[c]. */
+typedef struct {
+    float matrix[3][4];
+    float scale[3], bias[3];
+} abr_coloring;
+
+typedef struct {
+    const char *name;
+    size_t lanes, panel;
+
+    void (*gemm)(const abr_gemm *g);
+    void (*finish)(const abr_finish *f);
+    void (*depthwise)(const abr_window *w);
+    void (*max_pool)(const abr_window *w); /* Minus infinity where there is no tap. */
+    void (*average_pool)(const abr_window *w);
+
+    /* y[r * stride + c] = a[r][c] op b[r][c] */
+    void (*binary)(abr_binary op, float *y, ptrdiff_t stride, abr_matrix_view a, abr_matrix_view b, size_t rows,
+                   size_t columns);
+    /* y[r * stride + c] = x[r][c], bit for bit. */
+    void (*copy)(float *y, ptrdiff_t stride, abr_matrix_view x, size_t rows, size_t columns);
+    /* y[r] = the largest of x[r][c] that is a number, or minus infinity. */
+    void (*row_max)(float *y, abr_matrix_view x, size_t rows, size_t columns);
+    /* Along each of `rows` rows of `columns` adjacent floats. */
+    void (*softmax)(float *y, ptrdiff_t y_stride, const float *x, ptrdiff_t x_stride, size_t rows, size_t columns);
+    /* y = (x - mean) / sqrt(variance + epsilon), along one row of n floats. */
+    void (*normalize)(float *y, const float *x, size_t n, float epsilon);
+
+    /* y[i] = a[i] + (b[i] - a[i]) * t */
+    void (*blend_bytes)(float *y, const uint8_t *a, const uint8_t *b, float t, size_t n);
+    /* y[i] = x[at[i]] + (x[at[i] + step] - x[at[i]]) * t[i] */
+    void (*resample)(float *y, const float *x, const int32_t *at, const float *t, ptrdiff_t step, size_t n);
+    void (*color)(float *const rows[3], const abr_coloring *coloring, size_t n);
+} abr_kernels;
+
+/* Plain C, which every other table is checked against. Its `gemm` takes any table's panels. */
+extern const abr_kernels abr_kernels_c;
+
+/* The tables that this CPU can run, best first; NULL past the last. */
+const abr_kernels *abr_kernels_available(size_t index);
+
+/* The best, or the one that the environment variable ABREAST_ISA names. */
+const abr_kernels *abr_kernels_choose(abr_error *err);
+
+#endif

@@ -1,0 +1,19 @@
+vector_sources = files('elementwise.c', 'gemm.c', 'install.c', 'pixels.c', 'rows.c', 'window.c')
+
+instruction_sets = {'portable16': ['-Wno-psabi']}
+if host_machine.cpu_family() == 'x86_64'
+  instruction_sets += {
+    'avx2': ['-DABR_ISA_AVX2', '-mavx2', '-mfma'],
+    'avx512': ['-DABR_ISA_AVX512', '-mavx512f', '-mavx512vl', '-mavx512dq', '-mavx512bw', '-mfma'],
+  }
+elif host_machine.cpu_family() == 'aarch64'
+  instruction_sets += {'neon': ['-DABR_ISA_NEON']}
+endif
+
+# Only the multiply-adds that are written as such are fused, so that an element's result is the same in every loop.
+kernel_libraries = [static_library('kernels', 'choose.c', 'reference.c', c_args: '-ffp-contract=off',
+  include_directories: private_include, gnu_symbol_visibility: 'hidden')]
+foreach name, flags : instruction_sets
+  kernel_libraries += static_library('kernels-' + name, vector_sources, c_args: [flags, '-ffp-contract=off'],
+    include_directories: private_include, gnu_symbol_visibility: 'hidden')
+endforeach

@@ -1,0 +1,212 @@
+/* Every kernel in plain C, written to be read beside its contract. */
+#include "kernels/kernels.h"
+
+#include <math.h>
+#include <string.h>
+
+static void gemm(const abr_gemm *g)
+{
+    for (size_t c = 0; c < g->channels; c++) {
+        const size_t first = c - c % g->panel;
+        const size_t width = g->channels - first < g->panel ? g->channels - first : g->panel;
+        const float *w = g->weights + first * g->taps * g->depth + (c - first);
+        for (size_t r = 0; r < g->count; r++) {
+            float sum = g->bias ? g->bias[c] : 0;
+            for (size_t t = 0; t < g->taps; t++)
+                for (size_t k = 0; k < g->depth; k++)
+                    sum += g->rows[r * g->taps + t][g->offset + k] * w[(t * g->depth + k) * width];
+            g->sums[r * g->stride + c] = sum;
+        }
+    }
+}
+
+static float clamp(float x, float low, float high)
+{
+    x = x < low ? low : x;
+    return x > high ? high : x;
+}
+
+static float activate(float x, abr_activation f)
+{
+    switch (f.kind) {
+    case ABR_ACT_CLIP:
+        return clamp(x, f.a, f.b);
+    case ABR_ACT_LEAKY:
+        return x < 0 ? f.a * x : x;
+    case ABR_ACT_SIGMOID:
+        return 1 / (1 + expf(-x));
+    case ABR_ACT_SILU:
+        return x / (1 + expf(-x));
+    case ABR_ACT_HARD_SIGMOID:
+        return clamp(f.a * x + f.b, 0, 1);
+    case ABR_ACT_HARD_SWISH:
+        return x * clamp(f.a * x + f.b, 0, 1);
+    default:
+        return x;
+    }
+}
+
+static void finish(const abr_finish *f)
+{
+    for (ptrdiff_t r = 0; r < (ptrdiff_t)f->rows; r++)
+        for (ptrdiff_t c = 0; c < (ptrdiff_t)f->columns; c++) {
+            const float x = f->x[r * f->x_stride + c];
+            float *y = &f->y[r * f->y_stride + c];
+            if (!f->residual)
+                *y = activate(x, f->activation);
+            else if (f->residual_first)
+                *y = activate(x + f->residual[r * f->residual_stride + c], f->activation);
+            else
+                *y = activate(x, f->activation) + f->residual[r * f->residual_stride + c];
+        }
+}
+
+static float tap(const abr_window *w, ptrdiff_t p, size_t t, ptrdiff_t c)
+{
+    return w->x[p * w->step + w->offsets[t] + c];
+}
+
+static float weighted_sum(const abr_window *w, ptrdiff_t p, ptrdiff_t c)
+{
+    float sum = w->bias[c];
+    for (size_t t = 0; t < w->taps; t++)
+        sum += tap(w, p, t, c) * w->weights[t][c];
+    return sum;
+}
+
+static float largest_tap(const abr_window *w, ptrdiff_t p, ptrdiff_t c)
+{
+    float best = -INFINITY;
+    for (size_t t = 0; t < w->taps; t++)
+        best = fmaxf(best, tap(w, p, t, c));
+    return best;
+}
+
+static float scaled_sum(const abr_window *w, ptrdiff_t p, ptrdiff_t c)
+{
+    float sum = 0;
+    for (size_t t = 0; t < w->taps; t++)
+        sum += tap(w, p, t, c);
+    return sum * w->scale;
+}
+
+static void slide(const abr_window *w, float (*combine)(const abr_window *w, ptrdiff_t p, ptrdiff_t c))
+{
+    for (ptrdiff_t p = 0; p < (ptrdiff_t)w->pixels; p++)
+        for (ptrdiff_t c = 0; c < (ptrdiff_t)w->channels; c++)
+            w->y[p * w->stride + c] = combine(w, p, c);
+}
+
+static void depthwise(const abr_window *w)
+{
+    slide(w, weighted_sum);
+}
+
+static void max_pool(const abr_window *w)
+{
+    slide(w, largest_tap);
+}
+
+static void average_pool(const abr_window *w)
+{
+    slide(w, scaled_sum);
+}
+
+static const float *element(abr_matrix_view x, ptrdiff_t r, ptrdiff_t c)
+{
+    return &x.data[r * x.row_stride + c * x.column_stride];
+}
+
+static void binary(abr_binary op, float *y, ptrdiff_t stride, abr_matrix_view a, abr_matrix_view b, size_t rows,
+                   size_t columns)
+{
+    for (ptrdiff_t r = 0; r < (ptrdiff_t)rows; r++)
+        for (ptrdiff_t c = 0; c < (ptrdiff_t)columns; c++) {
+            const float u = *element(a, r, c), v = *element(b, r, c);
+            y[r * stride + c] = op == ABR_ADD ? u + v : op == ABR_SUBTRACT ? u - v : op == ABR_MULTIPLY ? u * v : u / v;
+        }
+}
+
+static void copy(float *y, ptrdiff_t stride, abr_matrix_view x, size_t rows, size_t columns)
+{
+    for (ptrdiff_t r = 0; r < (ptrdiff_t)rows; r++)
+        for (ptrdiff_t c = 0; c < (ptrdiff_t)columns; c++)
+            memcpy(&y[r * stride + c], element(x, r, c), sizeof *y);
+}
+
+static void row_max(float *y, abr_matrix_view x, size_t rows, size_t columns)
+{
+    for (ptrdiff_t r = 0; r < (ptrdiff_t)rows; r++) {
+        y[r] = -INFINITY;
+        for (ptrdiff_t c = 0; c < (ptrdiff_t)columns; c++)
+            if (*element(x, r, c) > y[r])
+                y[r] = *element(x, r, c);
+    }
+}
+
+static void softmax(float *y, ptrdiff_t y_stride, const float *x, ptrdiff_t x_stride, size_t rows, size_t columns)
+{
+    for (ptrdiff_t r = 0; r < (ptrdiff_t)rows; r++) {
+        const float *in = x + r * x_stride;
+        float *out = y + r * y_stride, top, sum = 0;
+        row_max(&top, (abr_matrix_view){ in, 0, 1 }, 1, columns);
+        for (size_t c = 0; c < columns; c++)
+            sum += out[c] = expf(in[c] - top);
+        for (size_t c = 0; c < columns; c++)
+            out[c] /= sum;
+    }
+}
+
+static void normalize(float *y, const float *x, size_t n, float epsilon)
+{
+    double mean = 0, variance = 0;
+    for (size_t i = 0; i < n; i++)
+        mean += (double)x[i] / (double)n;
+    for (size_t i = 0; i < n; i++)
+        variance += (x[i] - mean) * (x[i] - mean) / (double)n;
+    for (size_t i = 0; i < n; i++)
+        y[i] = (float)((x[i] - mean) / sqrt(variance + epsilon));
+}
+
+static void blend_bytes(float *y, const uint8_t *a, const uint8_t *b, float t, size_t n)
+{
+    for (size_t i = 0; i < n; i++)
+        y[i] = (float)a[i] + (float)(b[i] - a[i]) * t;
+}
+
+static void resample(float *y, const float *x, const int32_t *at, const float *t, ptrdiff_t step, size_t n)
+{
+    for (size_t i = 0; i < n; i++)
+        y[i] = x[at[i]] + (x[at[i] + step] - x[at[i]]) * t[i];
+}
+
+static void color(float *const rows[3], const abr_coloring *coloring, size_t n)
+{
+    for (size_t i = 0; i < n; i++) {
+        const float in[3] = { rows[0][i], rows[1][i], rows[2][i] };
+        for (int c = 0; c < 3; c++) {
+            const float *m = coloring->matrix[c];
+            const float level = floorf(clamp(m[0] * in[0] + m[1] * in[1] + m[2] * in[2] + m[3] + 0.5f, 0, 255));
+            rows[c][i] = level * coloring->scale[c] + coloring->bias[c];
+        }
+    }
+}
+
+const abr_kernels abr_kernels_c = {
+    .name = "c",
+    .lanes = 1,
+    .panel = 8,
+    .gemm = gemm,
+    .finish = finish,
+    .depthwise = depthwise,
+    .max_pool = max_pool,
+    .average_pool = average_pool,
+    .binary = binary,
+    .copy = copy,
+    .row_max = row_max,
+    .softmax = softmax,
+    .normalize = normalize,
+    .blend_bytes = blend_bytes,
+    .resample = resample,
+    .color = color,
+};

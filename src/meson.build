@@ -1,0 +1,41 @@
+private_include = [public_include, include_directories('.')]
+system_deps = [dependency('threads'), cc.find_library('m')]
+
+base = static_library('base',
+  'base/arena.c', 'base/clock.c', 'base/cores.c', 'base/error.c', 'base/pages.c', 'base/pool.c', 'base/recycler.c',
+  'base/thread.c', 'base/version.c',
+  c_args: '-DABR_VERSION="@0@"'.format(meson.project_version()),
+  include_directories: private_include, dependencies: system_deps, gnu_symbol_visibility: 'hidden')
+
+subdir('kernels')
+
+protobuf = dependency('libprotobuf-c')
+onnx_messages = custom_target('onnx-messages',
+  input: 'onnx/onnx.proto', output: ['onnx.pb-c.c', 'onnx.pb-c.h'],
+  command: [find_program('protoc-c', native: true), '--proto_path', meson.current_source_dir() / 'onnx',
+            '--c_out', '@OUTDIR@', 'onnx.proto'])
+
+layers = static_library('layers',
+  'graph/batch.c', 'graph/build_math.c', 'graph/build_views.c', 'graph/element.c', 'graph/evaluate.c',
+  'graph/functions.c', 'graph/fuse.c', 'graph/graph.c', 'graph/network.c', 'graph/prepare.c', 'graph/shape.c',
+  'graph/operators/axes.c', 'graph/operators/constants.c', 'graph/operators/elementwise.c',
+  'graph/operators/indexing.c', 'graph/operators/operator.c', 'graph/operators/resize.c', 'graph/operators/shapes.c',
+  'graph/operators/windows.c',
+  'onnx/outline.c', 'onnx/read.c', 'onnx/tensors.c', onnx_messages,
+  'backend/picture.c',
+  'backend/cpu/cpu.c', 'backend/cpu/layout.c', 'backend/cpu/lower.c', 'backend/cpu/planner.c', 'backend/cpu/region.c',
+  'backend/cpu/weights.c',
+  'backend/cpu/steps/conv.c', 'backend/cpu/steps/fallback.c', 'backend/cpu/steps/frame.c', 'backend/cpu/steps/loops.c',
+  'backend/cpu/steps/matmul.c', 'backend/cpu/steps/product.c', 'backend/cpu/steps/resize.c',
+  'backend/cpu/steps/select.c', 'backend/cpu/steps/window.c',
+  'vision/decode.c', 'vision/head.c', 'vision/input.c', 'vision/labels.c', 'vision/recognise.c',
+  'engine/bindings.c', 'engine/engine.c', 'engine/model.c', 'engine/request.c', 'engine/result.c',
+  'engine/scheduler.c', 'engine/stream.c',
+  include_directories: private_include, dependencies: [system_deps, protobuf], gnu_symbol_visibility: 'hidden')
+
+# For the tests, which reach behind the public API.
+internals_dep = declare_dependency(link_with: [layers, kernel_libraries, base], include_directories: private_include,
+  dependencies: [system_deps, protobuf])
+
+libabreast = shared_library('abreast', link_whole: [layers, kernel_libraries, base],
+  dependencies: [system_deps, protobuf], version: meson.project_version(), install: true)

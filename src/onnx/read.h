@@ -1,0 +1,10 @@
+/* An ONNX file read into a network. */
+#ifndef ABR_ONNX_READ_H
+#define ABR_ONNX_READ_H
+
+#include "graph/network.h"
+
+/* Fills and prepares an empty network, which the caller frees even on failure. The message does not name the file. */
+bool abr_onnx_read(abr_network *network, const char *path, abr_error *err);
+
+#endif

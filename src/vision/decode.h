@@ -1,0 +1,14 @@
+/* From candidates to objects: corners, suppression of duplicates, and the way back to the frame's pixels. */
+#ifndef ABR_VISION_DECODE_H
+#define ABR_VISION_DECODE_H
+
+#include "backend/backend.h"
+#include "vision/head.h"
+#include "vision/input.h"
+
+/* Reorders `candidates`. `objects` has room for the lesser of `count` and the settings' most; they come best first,
+ * without labels. Returns their number. Allocates nothing. */
+size_t abr_decode(const abr_head *head, const abr_fitting *fitting, const abr_settings *settings,
+                  abr_candidate *candidates, size_t count, abr_object *objects);
+
+#endif
