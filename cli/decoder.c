@@ -193,6 +193,9 @@ static void judge_end(decoder *dec, GError **error)
         fail(error, "%s", failure->message);
     else if (!dec->delivered)
         fail(error, "it has no frames");
+    /* rtspsrc takes a server that hangs up for the end of the stream, but a camera has no end. */
+    else if (dec->kind == DECODE_URI && dec->live && decoder_duration_ns(dec) == 0)
+        fail(error, "the connection ended");
 }
 
 picture *decoder_next(decoder *dec, GCancellable *stop, GError **error)
