@@ -95,7 +95,7 @@ static abr_value *resize(const abr_translation *t)
 }
 
 const abr_operator abr_resize_operators[] = {
-    { "Resize", 2, 4, 1, resize, 0,
+    { "Resize", 1, 4, 1, resize, 0,
       "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside extrapolation_value "
       "keep_aspect_ratio_policy mode nearest_mode" },
     { "Upsample", 1, 4, 1, resize, 0, "mode scales" },
