@@ -1,0 +1,138 @@
+"""Bad sources, signals, and readers that go away."""
+
+import json
+import signal
+import socket
+import subprocess
+
+import numpy as np
+import pytest
+
+from cli import kit
+
+
+def make_text(path):
+    path.write_text("This is no picture.\n" * 50)
+
+
+def make_sound(path):
+    kit.gst_launch("audiotestsrc num-buffers=10 ! vorbisenc ! matroskamux", path)
+
+
+@pytest.mark.parametrize(
+    "name, make, cause",
+    [
+        ("missing.mp4", lambda path: None, "No such file"),
+        ("empty.mp4", lambda path: path.touch(), "empty"),
+        ("text.mp4", make_text, "not a video"),
+        ("noise.avi", lambda path: path.write_bytes(bytes(range(1, 200)) * 50), "not a video"),
+        ("text.jpg", make_text, "not an image"),
+        ("sound.mkv", make_sound, "no video"),
+        ("folder", lambda path: path.mkdir(), "no images"),
+    ],
+)
+def test_a_bad_file_is_one_line_and_the_others_finish(abreast, detector, video, tmp_path, name, make, cause):
+    make(tmp_path / name)
+    done = abreast("run", detector, tmp_path / name, video, status=1)
+    assert f"camera 0, {tmp_path / name}: " in kit.complaint(done)
+    assert cause in kit.complaint(done).split(name)[-1]
+    assert len(kit.lines(done, 1)) == 12
+
+
+@pytest.mark.parametrize(
+    "source, cause",
+    [
+        ("gst:nosuchsrc", "nosuchsrc"),
+        ("gst:", "syntax"),
+        ("gst:videotestsrc ! fakesink", "link"),
+        ("gst:audiotestsrc", "no video"),
+        ("gst:videotestsrc num-buffers=0", "no frames"),
+        ("nosuch://camera", "nosuch"),
+        ("/dev/null", "/dev/null"),
+    ],
+)
+def test_a_bad_pipeline_uri_or_device_is_one_line(abreast, detector, source, cause):
+    assert cause in kit.complaint(abreast("run", detector, source, status=1)).removeprefix(
+        f"abreast: camera 0, {source}"
+    )
+
+
+@pytest.mark.parametrize("suffix", [".avi", ".mp4", ".mkv"])
+def test_a_truncated_video_gives_what_it_has_and_is_reported(abreast, detector, tmp_path, suffix):
+    path = kit.save_video(tmp_path / f"cut{suffix}", [k % 16 for k in range(200)])
+    assert len(kit.lines(abreast("run", detector, path))) == 200
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    done = abreast("run", detector, path, status=1)
+    count = len(kit.lines(done))
+    assert 20 < count < 200
+    assert f"after {count} frames: the file is truncated" in kit.complaint(done)
+
+
+def test_a_movie_cut_before_its_index_is_reported(abreast, detector, tmp_path):
+    path = kit.save_video(tmp_path / "cut.mov", list(range(16)) * 10)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    assert "truncated" in kit.complaint(abreast("run", detector, path, status=1))
+
+
+def test_a_pipeline_that_fails_half_way_keeps_its_results(abreast, detector):
+    done = abreast("run", detector, "gst:videotestsrc ! identity error-after=8", status=1)
+    assert "after 7 frames" in kit.complaint(done)
+    assert len(kit.lines(done)) == 7
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".bmp", ".ppm", ".tif"])
+def test_a_truncated_image_is_reported_and_its_folder_goes_on(abreast, detector, tmp_path, suffix):
+    picture = np.random.default_rng(1).integers(0, 255, (64, 64, 3), np.uint8)
+    _, cut, _ = (kit.save_image(tmp_path / f"{name}{suffix}", picture) for name in "abc")
+    cut.write_bytes(cut.read_bytes()[: cut.stat().st_size * 2 // 3])
+    done = abreast("run", detector, tmp_path, status=1)
+    assert cut.name in kit.complaint(done)
+    assert [record["frame"] for record in kit.lines(done)] == [0, 2]
+
+
+def test_passwords_never_reach_the_output(abreast, detector, video):
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        host = f"127.0.0.1:{refusing.getsockname()[1]}"
+        sources = [
+            f"rtsp://admin:hunter2@{host}/door",
+            f"nosuch://admin:hunter2@hunter2/hunter2@{host}/door",
+            f"rtsp://{host}/door?user=admin&password=hunter2",
+            f'gst:rtspsrc location=rtsp://{host}/door user-id=admin user-pw="a hunter2"',
+        ]
+        done = abreast("run", detector, video, *sources, status=1)
+    assert done.stderr.count(f"rtsp://admin:***@{host}/door") == 2
+    assert "hunter2" not in done.stdout + done.stderr
+
+
+def start(binary, *args):
+    return subprocess.Popen([binary, "run", *args], stdout=subprocess.PIPE, stderr=subprocess.PIPE, bufsize=0)
+
+
+def test_a_reader_that_leaves_ends_an_endless_run(binary, detector):
+    with start(binary, detector, kit.LIVE, "gst:videotestsrc") as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert process.wait(30) == 1
+        assert process.stderr.read() == b"abreast: cannot write to standard output: Broken pipe\n"
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_completes_the_lines_the_video_and_the_summary(binary, detector, tmp_path, number):
+    silent = f"{kit.LIVE} ! valve drop=true"
+    with start(binary, detector, kit.LIVE, silent, "--save", tmp_path) as process:
+        first = [process.stdout.readline() for _ in range(5)]
+        process.send_signal(number)
+        rest, stderr = process.communicate(timeout=30)
+    assert process.returncode == 0
+    records = [json.loads(line) for line in first + rest.splitlines()]
+    assert int(kit.summary(stderr.decode())["0"][0]) == len(records)
+    assert len(kit.read_video(tmp_path / "camera-0.mp4")) == len(records)
+
+
+def test_a_signal_ends_the_wait_for_a_trigger(binary, detector, video):
+    with start(binary, detector, video, "--trigger", "0.001") as process:
+        process.stdout.readline()
+        process.terminate()
+        assert process.communicate(timeout=30)[0] == b""
+    assert process.returncode == 0

@@ -1,0 +1,98 @@
+"""--save."""
+
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+
+from cli import kit
+
+
+def outline(picture, box):
+    """Whether the first class's green runs along the bottom of the box."""
+    x1, _, x2, y2 = box
+    blue, green, red = picture[y2 - 1, x1 + 2 : x2 - 2].mean(0)
+    return green > 130 and green > blue
+
+
+def test_a_folder_gets_a_video_or_images_for_each_camera(abreast, detector, video, tmp_path):
+    for name in ["a.jpg", "b.png", "c.bmp"]:
+        kit.save_image(tmp_path / "in" / name, kit.red_cell(9))
+    out = tmp_path / "new" / "out"
+    abreast("run", detector, video, tmp_path / "in", "--save", out)
+    assert sorted(path.name for path in (out / "camera-1").iterdir()) == ["a.jpg", "b.png", "c.bmp.png"]
+    assert all(outline(cv2.imread(str(path)), kit.cell_box(9)) for path in (out / "camera-1").iterdir())
+    frames = kit.read_video(out / "camera-0.mp4")
+    assert [outline(frame, kit.cell_box(9)) for frame in frames] == [k == 9 for k in range(12)]
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".MOV", ".mkv", ".avi", ".webm"])
+def test_a_video_keeps_the_sources_frames_size_and_rate(abreast, detector, video, tmp_path, suffix):
+    path = tmp_path / f"out{suffix}"
+    abreast("run", detector, video, "--save", path)
+    assert np.shape(kit.read_video(path)) == (12, kit.SIDE, kit.SIDE, 3)
+    assert cv2.VideoCapture(str(path)).get(cv2.CAP_PROP_FPS) == pytest.approx(10)
+
+
+def test_a_video_name_is_numbered_for_several_cameras(abreast, detector, video, short_video, tmp_path):
+    abreast("run", detector, video, short_video, "--save", tmp_path / "out.mkv")
+    assert {path.name: len(kit.read_video(path)) for path in tmp_path.iterdir()} == {"out-0.mkv": 12, "out-1.mkv": 3}
+
+
+def test_images_of_any_size_make_one_video(abreast, detector, tmp_path):
+    for index, size in enumerate([(33, 47), (100, 20), (64, 64)]):
+        kit.save_image(tmp_path / f"{index}.png", np.zeros((*size, 3), np.uint8))
+    abreast("run", detector, tmp_path, "--save", tmp_path / "out.mp4")
+    assert np.shape(kit.read_video(tmp_path / "out.mp4")) == (3, 34, 48, 3)
+
+
+def test_a_picture_shows_the_last_frame_with_its_label(abreast, detector, video, tmp_path):
+    labels = tmp_path / "labels.txt"
+    labels.write_text("wine\ngrass\nsky\n")
+    abreast("run", detector, video, "--save", tmp_path / "red.png")
+    abreast("run", detector, video, "--save", tmp_path / "wine.png", "--labels", labels)
+    red, wine = (cv2.imread(str(tmp_path / name)) for name in ["red.png", "wine.png"])
+    assert outline(red, kit.cell_box(11))
+    assert (red != wine).any()
+
+
+def test_a_picture_of_several_cameras_is_a_mosaic(abreast, detector, tmp_path):
+    sources = [f"gst:videotestsrc pattern={colour}" for colour in ["blue", "green", "red"]]
+    abreast("run", detector, *sources, "--frames", 2, "--conf", 1, "--save", tmp_path / "all.jpg")
+    mosaic = cv2.imread(str(tmp_path / "all.jpg"))
+    height, width, _ = mosaic.shape
+    centres = mosaic[height // 4 :: height // 2, width // 4 :: width // 2].reshape(4, 3)
+    np.testing.assert_allclose(centres, [[255, 0, 0], [0, 255, 0], [0, 0, 255], [0, 0, 0]], atol=8)
+
+
+@pytest.mark.parametrize(
+    "source, target",
+    [
+        ("{}/clip.mp4", "clip.mp4"),
+        ("{}/clip.mp4", "link.mp4"),
+        ("{}/clip.mp4", "new/../clip.mp4"),
+        ("gst:filesrc location={}/clip.mp4", "clip.mp4"),
+        ("{}/camera-0", "."),
+    ],
+)
+def test_a_source_is_never_overwritten(abreast, detector, video, tmp_path, source, target):
+    files = [shutil.copy(video, tmp_path / "clip.mp4"), kit.save_image(tmp_path / "camera-0/a.png", kit.red_cell(0))]
+    (tmp_path / "link.mp4").symlink_to("clip.mp4")
+    before = [path.read_bytes() for path in files]
+    done = abreast("run", detector, source.format(tmp_path), "--save", tmp_path / target, status=2)
+    assert "overwrite" in kit.complaint(done)
+    assert [path.read_bytes() for path in files] == before
+
+
+@pytest.mark.parametrize("name", ["full.mp4", "full.png"])
+def test_a_full_disk_is_one_line(abreast, detector, tmp_path, name):
+    (tmp_path / name).symlink_to("/dev/full")
+    done = abreast("run", detector, "gst:videotestsrc", "--frames", 100, "--save", tmp_path / name, status=1)
+    assert f"cannot write {tmp_path / name}" in kit.complaint(done)
+
+
+def test_a_folder_that_cannot_be_made_is_found_before_running(abreast, detector, video):
+    done = abreast("run", detector, video, "--save", video / "out", status=1)
+    assert "Not a directory" in kit.complaint(done)
+    assert done.stdout == ""

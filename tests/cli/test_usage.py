@@ -1,0 +1,86 @@
+"""The command line itself, and what every command does with a bad model or a bad standard output."""
+
+import re
+import subprocess
+
+import pytest
+
+from cli import kit
+
+COMMANDS = ["run", "infer", "inspect", "bench"]
+
+
+def test_version(abreast):
+    assert re.fullmatch(r"abreast \d+\.\d+\.\d+\n", abreast("--version").stdout)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_names_each_command_and_gives_examples(abreast, name):
+    assert f"\n  {name} " in abreast("--help").stdout
+    assert f"Examples:\n  abreast {name} " in abreast(name, "--help").stdout
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_manual_has_every_option(abreast, pytestconfig, name):
+    manual = (pytestconfig.rootpath / "docs" / "command.md").read_text()
+    options = re.findall(r"^  (?:-\w, )?(--[\w-]+)", abreast(name, "--help").stdout, re.MULTILINE)
+    assert "--backend" in options
+    assert [option for option in options if not re.search(rf"{option}[ `]", manual)] == []
+
+
+@pytest.mark.parametrize(
+    "words, named",
+    [
+        ("", "command"),
+        ("detect", "detect"),
+        ("run", "MODEL"),
+        ("run m.onnx", "SOURCE"),
+        ("inspect m.onnx extra", "extra"),
+        ("infer m.onnx -i x.npy", "-o DIR"),
+        ("run m.onnx v --fast", "--fast"),
+        ("bench m.onnx --conf 0.5", "--conf"),
+        ("run m.onnx v --conf", "--conf"),
+        ("run m.onnx v --conf 1.5", "from 0 to 1"),
+        ("run m.onnx v --conf nan", "nan"),
+        ("run m.onnx v --conf 0,5", "0,5"),
+        ("run m.onnx v --frames 0", "--frames"),
+        ("run m.onnx v --frames 2.5", "whole"),
+        ("run m.onnx v --threads 99999999999999999999", "--threads"),
+        ("run m.onnx v --trigger 0", "--trigger"),
+        ("run m.onnx v --size 640x", "640x"),
+        ("run m.onnx v --size 1x2x3", "1x2x3"),
+        ("run m.onnx v --mean 1,2", "three"),
+        ("run m.onnx v --std 0", "--std"),
+        ("run m.onnx v --layout ssd", "yolov8"),
+        ("run m.onnx v --fit squash", "letterbox, top-left, stretch or crop"),
+        ("run m.onnx v --save=", "PATH"),
+        ("bench m.onnx --batch 1,,2", "1,,2"),
+    ],
+)
+def test_wrong_usage_is_one_line_and_status_2(abreast, words, named):
+    done = abreast(*words.split(), status=2)
+    assert named in kit.complaint(done)
+    assert done.stdout == ""
+
+
+@pytest.mark.parametrize("option", ["--backend", "--device", "--precision"])
+def test_a_back_end_option_that_does_not_exist_is_wrong_usage(abreast, detector, option):
+    assert "abacus" in kit.complaint(abreast("bench", detector, option, "abacus", status=2))
+
+
+@pytest.mark.parametrize("words", [["run", "v.mp4"], ["infer", "-i", "x.npy", "-o", "out"], ["inspect"], ["bench"]])
+@pytest.mark.parametrize("content", [None, b"", b"not a model"])
+def test_a_bad_model_is_one_line_and_status_1(abreast, tmp_path, words, content):
+    model = tmp_path / "bad.onnx"
+    if content is not None:
+        model.write_bytes(content)
+    assert "bad.onnx" in kit.complaint(abreast(words[0], model, *words[1:], status=1))
+
+
+@pytest.mark.parametrize("redirection", [">&-", ">/dev/full"])
+@pytest.mark.parametrize("words", ["--help", 'run "$1" "$2" "$2"', 'inspect "$1"', 'bench "$1" --runs 1 --json'])
+def test_an_unwritable_standard_output_is_one_line_and_status_1(binary, detector, video, words, redirection):
+    command = ["sh", "-c", f'"$0" {words} {redirection}', binary, detector, video]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert done.returncode == 1
+    assert "standard output" in kit.complaint(done)
