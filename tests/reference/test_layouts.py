@@ -11,25 +11,26 @@ from tools.detectors import objects_of
 from tools.onnx_builder import Builder
 from tools.preparation import Preparation, settings_of
 
-SIZE = (128, 160)
-SOURCE = (200, 400)
+SIZE = (128, 192)
+SOURCE = (200, 480)
 CELLS = len(grid_cells(SIZE))
 CLASSES = 5
 
 
-def canned_model(path, outputs, **metadata):
-    """A model of those outputs, which come without their batch axis."""
+def canned_model(path, outputs, tail=None, **metadata):
+    """A model of those outputs, which come without their batch axis. `tail` adds nodes after each."""
     g = Builder()
     zero = g.node("Mul", g.node("ReduceMean", g.input("images", [1, 3, *SIZE]), keepdims=0), 0.0)
     for name, array in outputs.items():
-        g.output(g.node("Add", np.float32(array[None]), zero, to_name=name), [1, *array.shape])
+        x = g.node("Add", np.float32(array[None]), zero)
+        g.output(g.node("Identity", tail(g, x) if tail else x, to_name=name), None if tail else [1, *array.shape])
     return g.save(path, **metadata)
 
 
 def candidates(count):
     """Centred boxes that crowd around a few objects, their objectness, and their scores for each class."""
     rng = np.random.default_rng(count)
-    things = rng.uniform([0, 30, 15, 15], [160, 98, 70, 60], (12, 4))
+    things = rng.uniform([0, 30, 15, 15], [192, 98, 70, 60], (12, 4))
     boxes = things[rng.integers(len(things), size=count)] + rng.normal(0, 1.5, (count, 4))
     return boxes, rng.random((count, 1)) ** 0.5, rng.random((count, CLASSES)) ** 12
 
@@ -80,10 +81,32 @@ def assert_decoded(line, layout, outputs, **thresholds):
 LAYOUTS = ["yolov5", "yolov8", "yolox", "detr", "rtdetr", "boxes", "boxes-nms"]
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
-def test_a_layout_is_recognised_and_decoded(detect, layout):
+@pytest.mark.parametrize("layout", [layout for layout in LAYOUTS if layout != "boxes-nms"])
+def test_a_layout_is_recognised_by_its_shape(detect, layout):
     outputs = outputs_in(layout)
     assert_decoded(detect(outputs), layout, outputs)
+
+
+def test_a_grid_of_boxes_is_recognised_by_its_column_of_class_numbers(detect):
+    def choose_the_best_class(g, x):
+        boxes, scores = g.multiple("Split", 2, x, [4, CLASSES], axis=2)
+        best_class = g.node("Cast", g.node("ArgMax", scores, axis=2), to=1)
+        return g.node("Concat", boxes, g.node("ReduceMax", scores, axes=[2]), best_class, axis=2)
+
+    boxes, _, scores = candidates(CELLS)
+    line = detect({"output": np.hstack([corners(boxes), scores])}, tail=choose_the_best_class)
+    assert_decoded(line, "boxes-nms", outputs_in("boxes-nms"))
+
+
+def test_a_yolox_that_decodes_its_boxes_is_not_decoded_again(detect):
+    def leave_the_grid(g, x):
+        centre, size, scores = g.multiple("Split", 3, x, [2, 2, 1 + CLASSES], axis=2)
+        origins, strides = np.hsplit(grid_cells(SIZE), [2])
+        centre, size = g.node("Add", centre, origins), g.node("Exp", size)
+        return g.node("Concat", g.node("Mul", centre, strides), g.node("Mul", size, strides), scores, axis=2)
+
+    outputs = outputs_in("yolox")
+    assert_decoded(detect(outputs, tail=leave_the_grid), "yolox", outputs)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -103,13 +126,13 @@ def test_detr_outputs_come_in_either_order(detect):
     assert_decoded(detect(dict(reversed(outputs.items()))), "detr", outputs)
 
 
-@pytest.mark.parametrize("as_logits", [True, False], ids=["logits", "probabilities"])
-def test_a_classifier_gives_its_best_classes_the_whole_picture(detect, as_logits):
-    logits = np.float32([-2, 3, 0, 3.5, -1, 1, 0.5, -3, 0, 0])
-    got = objects_of(detect({"scores": logits if as_logits else softmax(logits)}))
-    assert got.classes.tolist() == [3, 1]
-    np.testing.assert_allclose(got.scores, softmax(logits)[[3, 1]], atol=1e-3)
-    assert got.boxes.tolist() == [[0, 0, *SOURCE[::-1]]] * 2
+@pytest.mark.parametrize("tail", [None, lambda g, x: g.node("Softmax", x)], ids=["logits", "probabilities"])
+def test_a_classifier_gives_its_five_best_classes_the_whole_picture(detect, tail):
+    logits, best = np.float32([-2, 3, 0, 3.5, -1, 1, 0.5, -3, 0.2, 0]), [3, 1, 5, 6, 8]
+    got = objects_of(detect({"scores": logits}, tail=tail))
+    assert got.classes.tolist() == best
+    np.testing.assert_allclose(got.scores, softmax(logits)[best], atol=1e-5)
+    assert got.boxes.tolist() == [[0, 0, *SOURCE[::-1]]] * 5
 
 
 def yolov8_of(boxes):
@@ -122,8 +145,8 @@ def yolov8_of(boxes):
 
 def test_boxes_at_the_edge_are_clipped_and_not_lost(detect):
     # The picture fills rows 24 to 104 of the input, at 0.4 of its size.
-    line = detect(yolov8_of([(-4, 64, 16, 8), (164, 64, 16, 8), (80, 20, 8, 16), (80, 108, 8, 16), (80, 64, 999, 999)]))
-    clipped = [[0, 90, 10, 110], [390, 90, 400, 110], [190, 0, 210, 10], [190, 190, 210, 200], [0, 0, 400, 200]]
+    line = detect(yolov8_of([(-4, 64, 16, 8), (196, 64, 16, 8), (80, 20, 8, 16), (80, 108, 8, 16), (80, 64, 999, 999)]))
+    clipped = [[0, 90, 10, 110], [470, 90, 480, 110], [190, 0, 210, 10], [190, 190, 210, 200], [0, 0, 480, 200]]
     np.testing.assert_allclose(objects_of(line).boxes, clipped, atol=0.1)
 
 
@@ -135,7 +158,7 @@ def test_values_that_are_not_numbers_never_reach_the_line(detect):
     assert np.isfinite(got.boxes).all()
 
 
-@pytest.mark.parametrize("shapes", [[(2, 8, 8)], [(7, 3), (5, 2), (9,)]], ids=["a-map", "three-tensors"])
+@pytest.mark.parametrize("shapes", [[(2, 8, 8)], [(7, 3), (5, 2), (9,)], [(CELLS, 6)]], ids=str)
 def test_a_model_that_cannot_be_placed_names_the_option_that_helps(abreast, picture, tmp_path, shapes):
     model = canned_model(tmp_path / "model.onnx", {f"out{i}": np.ones(shape) for i, shape in enumerate(shapes)})
     assert "--layout" in abreast("run", model, picture, status=1).stderr

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from reference.exactness import difference, infer_arguments
+from reference.exactness import difference, infer_arguments, onnx_runtime
 
 import onnx
 from onnx import numpy_helper
@@ -14,6 +14,8 @@ from onnx import numpy_helper
 CASES = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
 # Raise it as operators are added, so that none is lost unnoticed.
 FEWEST_PASSED = 300
+# ONNX Runtime departs from the recorded answer in these, and Abreast follows ONNX Runtime.
+AS_ONNX_RUNTIME = {"test_resize_downsample_scales_linear_align_corners"}
 REFUSED = "refused"
 PASSED = "passed"
 
@@ -51,6 +53,8 @@ def outcomes(binary, case, folder):
     if not all(map(fits_npy, [*graph.input, *graph.output])):
         return []
     feeds, want = tensors(case, "input", graph.input), tensors(case, "output", graph.output)
+    if case.name in AS_ONNX_RUNTIME:
+        want = onnx_runtime(case / "model.onnx", feeds)
     results = [attempt(binary, model, feeds, want, folder / "given")]
     if len(feeds) > 1:
         graph.initializer.extend(numpy_helper.from_array(feeds.pop(v.name), v.name) for v in graph.input[1:])
