@@ -13,7 +13,7 @@ from onnx import numpy_helper
 
 CASES = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
 # Raise it as operators are added, so that none is lost unnoticed.
-FEWEST_PASSED = 300
+FEWEST_PASSED = 537
 # ONNX Runtime departs from the recorded answer in these, and Abreast follows ONNX Runtime.
 AS_ONNX_RUNTIME = {"test_resize_downsample_scales_linear_align_corners"}
 REFUSED = "refused"
