@@ -10,11 +10,15 @@ add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wvla', '-Wstrict-prototypes
 
 public_include = include_directories('include')
 subdir('src')
-abreast_dep = declare_dependency(link_with: libabreast, include_directories: public_include)
+subdir('tests')
+if get_option('kernels_only')
+  subdir_done()
+endif
 
-if get_option('command').allowed()
+abreast_dep = declare_dependency(link_with: libabreast, include_directories: public_include)
+install_subdir('include/abreast', install_dir: get_option('includedir'))
+if get_option('command')
   subdir('cli')
   executable('abreast', cli_sources, dependencies: [abreast_dep, cli_deps], install: true)
 endif
 subdir('examples')
-subdir('tests')

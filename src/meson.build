@@ -8,6 +8,9 @@ base = static_library('base',
   include_directories: private_include, dependencies: system_deps, gnu_symbol_visibility: 'hidden')
 
 subdir('kernels')
+if get_option('kernels_only')
+  subdir_done()
+endif
 
 protobuf = dependency('libprotobuf-c')
 onnx_messages = custom_target('onnx-messages',

@@ -1,0 +1,27 @@
+check_kernels = executable('check-kernels', 'kernels/check.c', 'kernels/cases.c',
+  link_with: [kernel_libraries, base], include_directories: private_include, dependencies: system_deps)
+test('kernels', check_kernels, args: host_machine.cpu_family() == 'aarch64' ? 'neon' : 'portable16', timeout: 300)
+
+if get_option('test_python') == '' or get_option('kernels_only')
+  subdir_done()
+endif
+
+models = custom_target('test-models',
+  input: 'support/models.py', output: ['detector.onnx', 'picture.onnx', 'lookup.onnx'],
+  command: [get_option('test_python'), '@INPUT@', '@OUTDIR@'])
+cmocka = dependency('cmocka')
+rig = static_library('rig', 'support/rig.c', c_args: '-DABR_TEST_MODELS="."', dependencies: [internals_dep, cmocka])
+
+counted = []
+foreach name : ['malloc', 'calloc', 'realloc', 'aligned_alloc', 'mmap64']
+  counted += '-Wl,--wrap=' + name
+endforeach
+
+foreach source : ['base/test_base.c', 'backend/test_plans.c', 'engine/test_memory.c', 'engine/test_requests.c',
+                  'engine/test_streams.c']
+  name = source.split('test_')[1].split('.')[0]
+  test(name,
+    executable('test-' + name, source, link_with: rig, link_args: name == 'memory' ? counted : [],
+      dependencies: [internals_dep, cmocka]),
+    depends: models, workdir: meson.current_build_dir(), timeout: 300)
+endforeach

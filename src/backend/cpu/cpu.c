@@ -1,8 +1,6 @@
 /* The CPU back end: its programs, and a job's walk through a plan. */
 #include "backend/cpu/lower.h"
 
-#include "base/numbers.h"
-
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -102,8 +100,7 @@ static void run_steps(const abr_step *step, const abr_pass *pass, abr_worker *wo
             abr_error_set(&sample->error, ABR_CANCELLED, "the request was cancelled");
             return;
         }
-        const size_t pieces = step->region ? abr_divide_up(step->region->pixels, step->grain) : 1;
-        abr_worker_share(worker, pieces * step->tiles, run_tile, &(step_call){ step, pass });
+        abr_worker_share(worker, abr_step_tiles(step, pass), run_tile, &(step_call){ step, pass });
         if (step->prepares)
             sample->prepared_ns = abr_now_ns();
         if (sample->step_ns) {

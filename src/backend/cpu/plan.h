@@ -4,6 +4,7 @@
 
 #include "backend/backend.h"
 #include "backend/cpu/region.h"
+#include "base/numbers.h"
 
 typedef enum { ABR_IN_LANE, ABR_IN_CONSTANT, ABR_IN_INPUT, ABR_IN_OUTPUT } abr_storage;
 
@@ -82,6 +83,12 @@ static inline ptrdiff_t abr_pixel_offset(const abr_place *place, int64_t image, 
 static inline float *abr_place_run(const abr_place *place, const abr_pass *pass, const abr_run *run)
 {
     return place->buffer ? abr_place_floats(place, pass) + abr_pixel_offset(place, run->image, run->y, run->x) : NULL;
+}
+
+static inline size_t abr_step_tiles(const abr_step *step, const abr_pass *pass)
+{
+    (void)pass;
+    return step->tiles * (step->region ? abr_divide_up(step->region->pixels, step->grain) : 1);
 }
 
 /* The pixels of a spatial step's tile. */

@@ -1,0 +1,124 @@
+/* The CPU plan of a small detector, seen from inside. */
+#include "support/rig.h"
+
+#include "backend/cpu/plan.h"
+#include "base/numbers.h"
+#include "engine/model.h"
+
+enum { HEIGHT = 96, WIDTH = 160 };
+
+static abr_binding *bind_frames(const abr_rig *rig)
+{
+    abr_binding *binding = abr_model_bind(rig->model, &(abr_binding_key){ NULL, HEIGHT, WIDTH, true }, NULL);
+    require(binding);
+    return binding;
+}
+
+static void activations_residuals_and_concatenations_take_no_step(void **state)
+{
+    abr_binding *binding = bind_frames(*state);
+    static const char *const spatial[] = { "frame to tensor", "3x3/2",     "3x3/2",  "3x3/1",
+                                           "max pool",        "depthwise", "resize", "1x1" };
+    for (size_t i = 0; i < ABR_COUNT(spatial); i++)
+        assert_mentions(binding->plan->steps[i].kind, spatial[i]);
+    abr_binding_unref(binding);
+}
+
+static void a_lane_holds_only_what_is_alive(void **state)
+{
+    abr_binding *binding = bind_frames(*state);
+    const size_t input = 3 * HEIGHT * WIDTH, first = 32 * HEIGHT * WIDTH / 4;
+    assert_int_equal(binding->plan->lane_bytes, (input + first) * sizeof(float));
+    abr_binding_unref(binding);
+}
+
+static void run_step(const abr_step *step, const abr_pass *pass, void *scratch)
+{
+    for (size_t tile = abr_step_tiles(step, pass); tile--;)
+        step->run(step, pass, tile, scratch);
+}
+
+/* Cuts a region's rows at random, and deals the pieces to two regions. */
+static void deal(const abr_region *whole, abr_region halves[2])
+{
+    static uint32_t noise = 7;
+    halves[0].run_count = halves[1].run_count = halves[0].pixels = halves[1].pixels = 0;
+    for (const abr_run *run = whole->runs; run < whole->runs + whole->run_count; run++)
+        for (int32_t x = 0, length; x < run->length; x += length) {
+            noise = noise * 1664525 + 1013904223;
+            length = (int32_t)abr_min(1 + (noise >> 28), run->length - x);
+            abr_region_add(&halves[noise >> 20 & 1], run->image, run->y, x, length);
+        }
+}
+
+static size_t floats_changed(const char *a, const char *b, size_t bytes)
+{
+    size_t changed = 0;
+    for (size_t i = 0; i < bytes; i += sizeof(float))
+        changed += memcmp(a + i, b + i, sizeof(float)) != 0;
+    return changed;
+}
+
+static void two_regions_that_cover_an_output_give_the_dense_bits(void **state)
+{
+    abr_rig *rig = *state;
+    abr_binding *binding = bind_frames(rig);
+    abr_settings settings = rig->model->settings;
+    settings.height = HEIGHT;
+    settings.width = WIDTH;
+    abr_fitting fitting;
+    require(abr_input_fit(&rig->model->input, &rig->frame, (abr_rect){ 0 }, &settings, &fitting, NULL));
+
+    abr_arena arena = { 0 };
+    const size_t bytes = binding->plan->lane_bytes;
+    char *dense = ABR_NEW(&arena, char, bytes, NULL), *pieced = ABR_NEW(&arena, char, bytes, NULL);
+    void *scratch = ABR_NEW(&arena, char, ABR_SCRATCH_BYTES, NULL);
+    abr_region halves[2];
+    for (int i = 0; i < 2; i++)
+        halves[i].runs = ABR_NEW(&arena, abr_run, HEIGHT * WIDTH, NULL);
+    abr_sample sample = { .picture = &fitting.picture };
+    const abr_kernels *kernels = abr_kernels_choose(NULL);
+
+    int checked = 0;
+    for (abr_step *step = ((const abr_cpu_plan *)binding->plan)->steps; step->region; step = step->next, checked++) {
+        memcpy(pieced, dense, bytes);
+        run_step(step, &(abr_pass){ kernels, &sample, dense }, scratch);
+        const abr_region *whole = step->region;
+        deal(whole, halves);
+        for (int i = 0; i < 2; i++) {
+            assert_true(floats_changed(dense, pieced, bytes) > 0);
+            step->region = &halves[i];
+            run_step(step, &(abr_pass){ kernels, &sample, pieced }, scratch);
+        }
+        step->region = whole;
+        assert_int_equal(floats_changed(dense, pieced, bytes), 0);
+    }
+    assert_int_equal(checked, 8);
+    abr_arena_free(&arena);
+    abr_binding_unref(binding);
+}
+
+static void a_batch_runs_as_a_loop_in_the_memory_of_one_sample(void **state)
+{
+    abr_rig *rig = *state;
+    abr_binding *one =
+        abr_model_bind(rig->model, &(abr_binding_key){ .inputs = &ABR_SHAPE(1, 3, HEIGHT, WIDTH) }, NULL);
+    abr_binding *five =
+        abr_model_bind(rig->model, &(abr_binding_key){ .inputs = &ABR_SHAPE(5, 3, HEIGHT, WIDTH) }, NULL);
+    require(one && five);
+    assert_int_equal(five->samples, 5);
+    assert_int_equal(five->plan->lane_bytes, one->plan->lane_bytes);
+    abr_binding_unref(one);
+    abr_binding_unref(five);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        abr_rig_test(activations_residuals_and_concatenations_take_no_step),
+        abr_rig_test(a_lane_holds_only_what_is_alive),
+        abr_rig_test(two_regions_that_cover_an_output_give_the_dense_bits),
+        abr_rig_test(a_batch_runs_as_a_loop_in_the_memory_of_one_sample),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,102 @@
+#include "support/test.h"
+
+#include "base/cores.h"
+#include "base/pool.h"
+
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+enum { TASKS = 7, TILES = 23, LOOPS = 300 };
+
+typedef struct {
+    abr_task task;
+    int runs[TILES]; /* Not atomic: the pool orders one loop's tiles before the next one's. */
+    bool in_step;
+    sem_t *ended;
+} counting_task;
+
+static void count_tile(const void *context, size_t tile, void *scratch)
+{
+    (void)scratch;
+    ((counting_task *)context)->runs[tile]++;
+}
+
+static void run_loops(abr_task *task, abr_worker *worker)
+{
+    counting_task *t = (counting_task *)task;
+    for (int loop = 1; loop <= LOOPS; loop++) {
+        abr_worker_share(worker, TILES, count_tile, t);
+        for (int tile = 0; tile < TILES; tile++)
+            t->in_step = t->in_step && t->runs[tile] == loop;
+    }
+    sem_post(t->ended);
+}
+
+static void every_tile_runs_once_before_its_loop_returns(void **state)
+{
+    (void)state;
+    for (int threads = 1; threads <= 9; threads += 2) {
+        abr_pool *pool = abr_pool_create(threads, NULL);
+        require(pool);
+        sem_t ended;
+        sem_init(&ended, 0, 0);
+        counting_task tasks[TASKS];
+        for (int i = 0; i < TASKS; i++) {
+            tasks[i] = (counting_task){ .task.run = run_loops, .in_step = true, .ended = &ended };
+            abr_pool_post(pool, &tasks[i].task);
+        }
+        for (int i = 0; i < TASKS; i++)
+            sem_wait(&ended);
+        for (int i = 0; i < TASKS; i++)
+            assert_true(tasks[i].in_step);
+        abr_pool_destroy(pool);
+    }
+}
+
+static void write_file(const char *path, const char *text)
+{
+    FILE *file = fopen(path, "w");
+    require(file);
+    fputs(text, file);
+    fclose(file);
+}
+
+static void the_tightest_quota_on_the_way_to_the_root_counts(void **state)
+{
+    (void)state;
+    const char *folders[] = { "groups", "groups/pod", "groups/pod/app", "groups/cpu", "groups/cpu/old" };
+    for (int i = 0; i < 5; i++)
+        mkdir(folders[i], 0700);
+    write_file("groups/pod/app/cpu.max", "max 100000\n");
+    write_file("groups/pod/cpu.max", "250000 100000\n");
+    write_file("groups/cpu/old/cpu.cfs_quota_us", "50000\n");
+    write_file("groups/cpu/old/cpu.cfs_period_us", "100000\n");
+
+    write_file("groups/member", "0::/pod/app\n");
+    assert_int_equal(abr_cores_quota("groups/member", "groups"), 3);
+    write_file("groups/member", "5:cpuset:/pod\n4:cpu,cpuacct:/old\n");
+    assert_int_equal(abr_cores_quota("groups/member", "groups"), 1);
+    write_file("groups/member", "0::/\n");
+    assert_int_equal(abr_cores_quota("groups/member", "groups"), 0);
+}
+
+static void a_message_stays_one_line_and_keeps_its_cause(void **state)
+{
+    (void)state;
+    abr_error err;
+    abr_error_set(&err, ABR_BAD_MODEL, "tensor '%s' is missing", "a\nb\x1b");
+    abr_error_prepend(&err, "%5000s", "a long name");
+    assert_mentions(err.message, ": tensor 'a?b?' is missing");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_tile_runs_once_before_its_loop_returns),
+        cmocka_unit_test(the_tightest_quota_on_the_way_to_the_root_counts),
+        cmocka_unit_test(a_message_stays_one_line_and_keeps_its_cause),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

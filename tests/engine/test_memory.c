@@ -1,0 +1,73 @@
+/* The linker sends the library's allocations through the functions here, which count them. */
+#include "support/rig.h"
+
+#include "engine/bindings.h"
+
+#include <sys/types.h>
+
+static atomic_size_t allocations, mapped_bytes;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses): the linker chooses these names. */
+#define COUNTED(name, parameters, arguments, mapped) \
+    void *__real_##name parameters;                  \
+    void *__wrap_##name parameters;                  \
+    void *__wrap_##name parameters                   \
+    {                                                \
+        allocations++;                               \
+        mapped_bytes += mapped;                      \
+        return __real_##name arguments;              \
+    }
+COUNTED(malloc, (size_t n), (n), 0)
+COUNTED(calloc, (size_t count, size_t n), (count, n), 0)
+COUNTED(realloc, (void *old, size_t n), (old, n), 0)
+COUNTED(aligned_alloc, (size_t to, size_t n), (to, n), 0)
+COUNTED(mmap64, (void *at, size_t n, int access, int flags, int file, off_t from), (at, n, access, flags, file, from),
+        n)
+/* NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses) */
+
+static void run(abr_rig *rig)
+{
+    abr_result *result = abr_model_run(rig->model, &rig->request, NULL);
+    require(result);
+    abr_result_unref(result);
+}
+
+static void a_running_plan_allocates_nothing(void **state)
+{
+    abr_rig *rig = *state;
+    allocations = 0;
+    run(rig);
+    assert_true(allocations > 0); /* The first run takes its lane, which shows that counting works. */
+    allocations = 0;
+    for (int i = 0; i < 20; i++)
+        run(rig);
+    assert_int_equal(allocations, 0);
+}
+
+static void plans_share_one_copy_of_the_weights_and_one_lane(void **state)
+{
+    abr_rig *rig = *state;
+    abr_settings settings = ABR_INIT(abr_settings);
+    abr_model_settings(rig->model, &settings);
+    settings.fit = ABR_FIT_STRETCH;
+    rig->request.settings = &settings;
+    for (int round = 0; round < 2; round++)
+        for (int i = 2 * ABR_KEPT_BINDINGS; i--;) { /* More than are kept, so every one is planned again. */
+            settings.height = 32 * (1 + i / 12);
+            settings.width = 32 * (1 + i % 12);
+            run(rig);
+            if (round == 0)
+                mapped_bytes = allocations = 0;
+        }
+    assert_true(allocations > 0);
+    assert_int_equal(mapped_bytes, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        abr_rig_test(a_running_plan_allocates_nothing),
+        abr_rig_test(plans_share_one_copy_of_the_weights_and_one_lane),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

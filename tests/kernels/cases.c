@@ -1,0 +1,225 @@
+/* A random case for each kernel. Sizes run from 0 past every tail of the widest vector. */
+#include "check.h"
+
+#include <float.h>
+#include <math.h>
+
+#define PICK(low, high) abr_check_pick(c, low, high)
+
+typedef struct {
+    float *want, *got;
+    size_t count;
+} outputs;
+
+static outputs make_outputs(abr_check *c, size_t count)
+{
+    float *want = abr_check_random(c, count, 1);
+    return (outputs){ want, abr_check_copy(want, count), count };
+}
+
+static void compare(abr_check *c, outputs y, float absolute, float relative)
+{
+    abr_check_close(c, y.got, y.want, y.count, absolute, relative);
+}
+
+/* Row-major, column-major, strided, or broadcast along either axis. */
+static abr_matrix_view any_matrix(abr_check *c, size_t rows, size_t columns)
+{
+    const size_t gap = PICK(0, 2);
+    const size_t strides[][2] = { { columns + gap, 1 }, { 1, rows + gap }, { 3 * columns, 3 }, { 0, 1 }, { 1, 0 } };
+    const size_t *chosen = strides[PICK(0, 4)];
+    return (abr_matrix_view){ abr_check_random(c, abr_check_span(rows, chosen[0], columns, chosen[1]) + 1, 4) + 1,
+                              chosen[0], chosen[1] };
+}
+
+static void check_gemm(abr_check *c)
+{
+    abr_gemm g = { .offset = PICK(0, 3),
+                   .count = PICK(0, 19),
+                   .taps = PICK(1, 4),
+                   .depth = PICK(0, 21),
+                   .channels = PICK(0, 9) * c->isa->lanes,
+                   .panel = c->isa->panel };
+    g.stride = g.channels + PICK(0, 3);
+    const float *x = abr_check_random(c, 50 + g.offset + g.depth, 1), *rows[19 * 4];
+    for (size_t i = 0; i < g.count * g.taps; i++)
+        rows[i] = x + (i ? PICK(0, 50) : 50);
+    g.rows = rows;
+    g.weights = abr_check_random(c, g.taps * g.depth * g.channels, 1);
+    g.bias = PICK(0, 1) ? abr_check_random(c, g.channels, 1) : NULL;
+    const outputs y = make_outputs(c, abr_check_span(g.count, g.stride, g.channels, 1));
+    g.sums = y.want;
+    abr_kernels_c.gemm(&g);
+    g.sums = y.got;
+    c->isa->gemm(&g);
+    compare(c, y, 1e-5f, 0);
+}
+
+static void check_finish(abr_check *c)
+{
+    abr_finish f = { .rows = PICK(0, 4),
+                     .columns = PICK(0, 67),
+                     .residual_first = PICK(0, 1),
+                     .activation = { PICK(0, ABR_ACT_COUNT - 1), 0.2f, 0.5f } };
+    f.y_stride = f.columns + PICK(0, 1);
+    f.x_stride = f.columns + PICK(0, 1);
+    f.residual_stride = f.columns + PICK(0, 1);
+    const size_t inputs = abr_check_span(f.rows, f.x_stride, f.columns, 1);
+    float *x = abr_check_random(c, inputs, PICK(0, 1) ? 4 : 120);
+    if (inputs)
+        x[PICK(0, inputs - 1)] = (float[]){ NAN, INFINITY, 1e30f, -1e30f }[PICK(0, 3)];
+    f.x = x;
+    f.residual = PICK(0, 1) ? abr_check_random(c, abr_check_span(f.rows, f.residual_stride, f.columns, 1), 1) : NULL;
+    const outputs y = make_outputs(c, abr_check_span(f.rows, f.y_stride, f.columns, 1));
+    f.y = y.want;
+    abr_kernels_c.finish(&f);
+    f.y = y.got;
+    c->isa->finish(&f);
+    const bool cancels = f.residual || f.activation.kind >= ABR_ACT_HARD_SIGMOID;
+    compare(c, y, cancels ? 2e-6f : 1e-30f, 2e-6f);
+}
+
+static void check_window(abr_check *c, void (*reference)(const abr_window *w), void (*kernel)(const abr_window *w))
+{
+    abr_window w = { .taps = PICK(0, 9), .pixels = PICK(0, 19), .channels = PICK(1, 35), .scale = 0.3f };
+    const size_t padded = (w.channels + c->isa->lanes - 1) / c->isa->lanes * c->isa->lanes;
+    w.step = w.channels + PICK(0, 40);
+    w.stride = w.channels + PICK(0, 1);
+    w.x = abr_check_random(c, 90 + abr_check_span(w.pixels, w.step, w.channels, 1), 1) + 90;
+    w.bias = abr_check_random(c, padded, 1);
+    const float *all_weights = abr_check_random(c, 9 * padded, 1), *weights[9];
+    ptrdiff_t offsets[9];
+    for (size_t t = 0; t < w.taps; t++) {
+        offsets[t] = t ? -(ptrdiff_t)PICK(0, 90) : 0;
+        weights[t] = all_weights + (8 - t) * padded;
+    }
+    w.offsets = offsets;
+    w.weights = weights;
+    const outputs y = make_outputs(c, abr_check_span(w.pixels, w.stride, w.channels, 1));
+    w.y = y.want;
+    reference(&w);
+    w.y = y.got;
+    kernel(&w);
+    compare(c, y, 2e-6f, 0);
+}
+
+static void check_depthwise(abr_check *c)
+{
+    check_window(c, abr_kernels_c.depthwise, c->isa->depthwise);
+}
+
+static void check_max_pool(abr_check *c)
+{
+    check_window(c, abr_kernels_c.max_pool, c->isa->max_pool);
+}
+
+static void check_average_pool(abr_check *c)
+{
+    check_window(c, abr_kernels_c.average_pool, c->isa->average_pool);
+}
+
+static void check_binary(abr_check *c)
+{
+    const size_t rows = PICK(0, 5), columns = PICK(0, 35), stride = columns + PICK(0, 1);
+    const abr_binary op = PICK(0, ABR_BINARY_COUNT - 1);
+    const abr_matrix_view a = any_matrix(c, rows, columns), b = any_matrix(c, rows, columns);
+    const outputs y = make_outputs(c, abr_check_span(rows, stride, columns, 1));
+    abr_kernels_c.binary(op, y.want, stride, a, b, rows, columns);
+    c->isa->binary(op, y.got, stride, a, b, rows, columns);
+    compare(c, y, 0, 0);
+}
+
+static void check_copy(abr_check *c)
+{
+    const size_t rows = PICK(0, 13), columns = PICK(0, 2) ? PICK(0, 35) : 3, stride = columns + PICK(0, 1);
+    const abr_matrix_view x = any_matrix(c, rows, columns);
+    const outputs y = make_outputs(c, abr_check_span(rows, stride, columns, 1));
+    abr_kernels_c.copy(y.want, stride, x, rows, columns);
+    c->isa->copy(y.got, stride, x, rows, columns);
+    compare(c, y, 0, 0);
+}
+
+static void check_row_max(abr_check *c)
+{
+    const size_t rows = PICK(0, 35), columns = PICK(0, 35);
+    const abr_matrix_view x = any_matrix(c, rows, columns);
+    if (rows && columns)
+        *(float *)x.data = NAN;
+    const outputs y = make_outputs(c, rows);
+    abr_kernels_c.row_max(y.want, x, rows, columns);
+    c->isa->row_max(y.got, x, rows, columns);
+    compare(c, y, 0, 0);
+}
+
+static void check_softmax(abr_check *c)
+{
+    const size_t rows = PICK(0, 19), columns = PICK(0, 67), in = columns + PICK(0, 1), out = columns + PICK(0, 1);
+    const float *x = abr_check_random(c, abr_check_span(rows, in, columns, 1), PICK(0, 1) ? 3 : 200);
+    const outputs y = make_outputs(c, abr_check_span(rows, out, columns, 1));
+    abr_kernels_c.softmax(y.want, out, x, in, rows, columns);
+    c->isa->softmax(y.got, out, x, in, rows, columns);
+    compare(c, y, 1e-30f, 3e-6f);
+}
+
+static void check_normalize(abr_check *c)
+{
+    const outputs y = make_outputs(c, PICK(0, 67));
+    const float *x = abr_check_random(c, y.count, 5);
+    abr_kernels_c.normalize(y.want, x, y.count, 0.1f);
+    c->isa->normalize(y.got, x, y.count, 0.1f);
+    compare(c, y, 3e-6f, 0);
+}
+
+static void check_blend_bytes(abr_check *c)
+{
+    const outputs y = make_outputs(c, PICK(0, 67));
+    const uint8_t *a = abr_check_bytes(c, y.count), *b = abr_check_bytes(c, y.count);
+    abr_kernels_c.blend_bytes(y.want, a, b, 0.3f, y.count);
+    c->isa->blend_bytes(y.got, a, b, 0.3f, y.count);
+    compare(c, y, 255 * FLT_EPSILON, 0);
+}
+
+static void check_resample(abr_check *c)
+{
+    const outputs y = make_outputs(c, PICK(0, 67));
+    const size_t step = PICK(1, 4);
+    const float *x = abr_check_random(c, 100 + step, 1), *t = abr_check_random(c, y.count, 1);
+    int32_t *at = abr_check_bytes(c, y.count * sizeof *at);
+    for (size_t i = 0; i < y.count; i++)
+        at[i] = i ? (int32_t)PICK(0, 99) : 99;
+    abr_kernels_c.resample(y.want, x, at, t, step, y.count);
+    c->isa->resample(y.got, x, at, t, step, y.count);
+    compare(c, y, 4 * FLT_EPSILON, 0);
+}
+
+static void check_color(abr_check *c)
+{
+    /* Sums of eighths are exact, so both sides round the same number. */
+    abr_coloring coloring = { .scale = { 1, 0.5f, 0.01f }, .bias = { 0, -3, 1 } };
+    for (int i = 0; i < 12; i++)
+        coloring.matrix[i / 4][i % 4] = (float)PICK(0, 16) / 8 - 0.75f;
+    const size_t count = PICK(0, 67);
+    const outputs y = make_outputs(c, 3 * count);
+    for (size_t i = 0; i < y.count; i++)
+        y.want[i] = y.got[i] = (float)PICK(0, 255);
+    abr_kernels_c.color((float *[]){ y.want, y.want + count, y.want + 2 * count }, &coloring, count);
+    c->isa->color((float *[]){ y.got, y.got + count, y.got + 2 * count }, &coloring, count);
+    compare(c, y, 0, 0);
+}
+
+const abr_check_case abr_check_cases[] = {
+    { "gemm", check_gemm },
+    { "finish", check_finish },
+    { "depthwise", check_depthwise },
+    { "max_pool", check_max_pool },
+    { "average_pool", check_average_pool },
+    { "binary", check_binary },
+    { "copy", check_copy },
+    { "row_max", check_row_max },
+    { "softmax", check_softmax },
+    { "normalize", check_normalize },
+    { "blend_bytes", check_blend_bytes },
+    { "resample", check_resample },
+    { "color", check_color },
+    { 0 },
+};

@@ -1,0 +1,58 @@
+"""Writes the models that the C tests load: models.py FOLDER"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+node = helper.make_node
+
+
+def save(name, nodes, inputs, output, constants, **metadata):
+    declared = [helper.make_tensor_value_info(*description) for description in inputs]
+    outputs = [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)]
+    tensors = [numpy_helper.from_array(value, key) for key, value in constants.items()]
+    graph = helper.make_graph(nodes, name, declared, outputs, tensors)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
+    helper.set_model_props(model, metadata)
+    onnx.save(model, Path(sys.argv[1]) / f"{name}.onnx")
+
+
+def detector():
+    """A small network of free size with every kind of spatial step, and a head of YOLOv8's shape."""
+    random = np.random.default_rng(1)
+    nodes, constants = [], {"rows": np.array([0, 6, -1]), "double": np.array([1, 1, 2, 2], "f")}
+
+    def conv(x, y, channels, size, stride=1, group=1):
+        shape = (channels[1], channels[0] // group, size, size)
+        constants[y + ".w"] = (random.normal(size=shape) * (3 / np.prod(shape[1:])) ** 0.5).astype("f")
+        nodes.append(node("Conv", [x, y + ".w"], [y + ".c"], strides=[stride] * 2, pads=[size // 2] * 4, group=group))
+        nodes.extend([node("Sigmoid", [y + ".c"], [y + ".s"]), node("Mul", [y + ".c", y + ".s"], [y])])
+
+    conv("images", "a", (3, 32), 3, 2)
+    conv("a", "b", (32, 32), 3, 2)
+    conv("b", "c", (32, 32), 3)
+    nodes.append(node("Add", ["b", "c"], ["d"]))
+    nodes.append(node("MaxPool", ["d"], ["e"], kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4))
+    conv("e", "f", (32, 32), 3, 2, group=32)
+    nodes.append(node("Resize", ["f", "", "double"], ["g"]))
+    nodes.append(node("Concat", ["e", "g"], ["h"], axis=1))
+    conv("h", "i", (64, 6), 1)
+    constants["units"] = np.array([300, 300, 200, 200, 1, 1], "f").reshape(6, 1)
+    nodes.append(node("Reshape", ["i", "rows"], ["j"]))
+    nodes.extend([node("Sigmoid", ["j"], ["k"]), node("Mul", ["k", "units"], ["output"])])
+    inputs = [("images", TensorProto.FLOAT, ["n", 3, "h", "w"])]
+    save("detector", nodes, inputs, "output", constants, names="{0: 'cat', 1: 'dog'}", imgsz="[96, 96]")
+
+
+detector()
+save("picture", [node("Identity", ["x"], ["y"])], [("x", TensorProto.FLOAT, [1, 3, 12, 20])], "y", {})
+save(
+    "lookup",
+    [node("Gather", ["table", "ids"], ["rows"]), node("Add", ["rows", "shift"], ["y"])],
+    [("ids", TensorProto.INT64, ["n"]), ("shift", TensorProto.FLOAT, [1])],
+    "y",
+    {"table": np.array([10, 20, 30], "f")},
+)
