@@ -182,5 +182,9 @@ def input_size(facts: Row) -> tuple[int, int]:
 
 
 def tensors_mb(side: int) -> float:
-    """BATCH_MODEL's input and output for one picture: three planes, and 84 values a cell at three strides."""
-    return 4 * (3 * side**2 + 84 * sum((side // stride) ** 2 for stride in (8, 16, 32))) / 1e6
+    """What `abreast bench` holds for each picture of BATCH_MODEL: three planes in, 84 values a cell out.
+
+    The output counts twice, because the command keeps its profiling run's result while it times the others.
+    """
+    cells = sum((side // stride) ** 2 for stride in (8, 16, 32))
+    return 4 * (3 * side**2 + 2 * 84 * cells) / 1e6
