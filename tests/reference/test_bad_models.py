@@ -3,11 +3,10 @@
 import subprocess
 
 import numpy as np
+import onnx
 import pytest
 from reference.cases import Cases
 from reference.exactness import infer_arguments
-
-import onnx
 
 SHAPE = (1, 4, 6, 6)
 TIMEOUT_S = 60

@@ -5,11 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import pytest
-from reference.exactness import difference, infer_arguments, onnx_runtime
-
 import onnx
+import pytest
 from onnx import numpy_helper
+from reference.exactness import difference, infer_arguments, onnx_runtime
 
 CASES = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
 # Raise it as operators are added, so that none is lost unnoticed.
