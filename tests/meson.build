@@ -10,7 +10,7 @@ models = custom_target('test-models',
   input: 'support/models.py', output: ['detector.onnx', 'picture.onnx', 'lookup.onnx'],
   command: [get_option('test_python'), '@INPUT@', '@OUTDIR@'])
 cmocka = dependency('cmocka')
-rig = static_library('rig', 'support/rig.c', c_args: '-DABR_TEST_MODELS="."', dependencies: [internals_dep, cmocka])
+rig = static_library('rig', 'support/rig.c', dependencies: [internals_dep, cmocka])
 
 counted = []
 foreach name : ['malloc', 'calloc', 'realloc', 'aligned_alloc', 'mmap64']

@@ -19,7 +19,8 @@ typedef struct {
 } abr_matrix_view;
 
 /* sums[r * stride + c] = bias[c] + the sum over t < taps and k < depth of rows[r * taps + t][offset + k] * W[t][k][c].
- * W is packed in panels of `panel` channels, the last as narrow as it can be; a panel is [taps][depth][its width]. */
+ * W is packed in panels of `panel` channels, the last as narrow as it can be; a panel is [taps][depth][its width].
+ * `taps` and `depth` are at least 1. */
 typedef struct {
     const float *const *rows;
     size_t offset;
@@ -32,7 +33,7 @@ typedef struct {
 } abr_gemm;
 
 /* y = activation(x) + residual, or activation(x + residual), over rows of adjacent floats. y may be x.
- * Sigmoid and SiLU are within 2e-6 of the true value, relatively, plus 1e-30. */
+ * Sigmoid and SiLU are within 1e-6 + 1e-7 |x| of the true value, relatively, plus 1e-30. */
 typedef struct {
     float *y;
     const float *x, *residual; /* `residual` may be NULL. */

@@ -11,11 +11,11 @@ static void gemm(const abr_gemm *g)
         const size_t width = g->channels - first < g->panel ? g->channels - first : g->panel;
         const float *w = g->weights + first * g->taps * g->depth + (c - first);
         for (size_t r = 0; r < g->count; r++) {
-            float sum = g->bias ? g->bias[c] : 0;
+            float sum = 0;
             for (size_t t = 0; t < g->taps; t++)
                 for (size_t k = 0; k < g->depth; k++)
                     sum += g->rows[r * g->taps + t][g->offset + k] * w[(t * g->depth + k) * width];
-            g->sums[r * g->stride + c] = sum;
+            g->sums[r * g->stride + c] = g->bias ? sum + g->bias[c] : sum;
         }
     }
 }
@@ -68,10 +68,10 @@ static float tap(const abr_window *w, ptrdiff_t p, size_t t, ptrdiff_t c)
 
 static float weighted_sum(const abr_window *w, ptrdiff_t p, ptrdiff_t c)
 {
-    float sum = w->bias[c];
+    float sum = 0;
     for (size_t t = 0; t < w->taps; t++)
         sum += tap(w, p, t, c) * w->weights[t][c];
-    return sum;
+    return sum + w->bias[c];
 }
 
 static float largest_tap(const abr_window *w, ptrdiff_t p, ptrdiff_t c)

@@ -35,7 +35,7 @@
 
 /* A loop body is written once, and specialised by inlining it with constant arguments. */
 #define ABR_INLINE static inline __attribute__((always_inline))
-#define ABR_UNROLL _Pragma("GCC unroll 16")
+#define ABR_UNROLL _Pragma("GCC unroll 24")
 
 typedef float abr_vec __attribute__((vector_size(4 * ABR_LANES)));
 typedef int32_t abr_ivec __attribute__((vector_size(4 * ABR_LANES)));
@@ -175,6 +175,24 @@ ABR_INLINE void abr_vec_store_first(float *p, size_t n, abr_vec v)
             __VA_ARGS__;                                     \
         }                                                    \
     } while (0)
+
+/* Runs the statements with `few` a constant equal to `value`, if that is from 1 to 5. */
+#define ABR_FEW_CASE(constant, ...) \
+    case constant: {                \
+        const int few = constant;   \
+        __VA_ARGS__;                \
+        break;                      \
+    }
+#define ABR_WITH_FEW(value, ...)     \
+    switch (value) {                 \
+        ABR_FEW_CASE(1, __VA_ARGS__) \
+        ABR_FEW_CASE(2, __VA_ARGS__) \
+        ABR_FEW_CASE(3, __VA_ARGS__) \
+        ABR_FEW_CASE(4, __VA_ARGS__) \
+        ABR_FEW_CASE(5, __VA_ARGS__) \
+    default:                         \
+        break;                       \
+    }
 
 ABR_INLINE abr_vec abr_vec_load_bytes(const uint8_t *p)
 {

@@ -10,18 +10,18 @@ typedef struct {
     abr_vec above, below;
 } abr_ratio;
 
-/* exp(sign * x) as above / below, for |x| <= ABR_EXP_LIMIT. With sign * x = (n + f) ln 2 and |f| <= 1/2,
- * 2^f = (f^2 + B f + A) / (f^2 - B f + A) to 5e-7. A sigmoid has to divide anyway, and so gets by with three
- * multiply-adds where a polynomial takes six. */
+/* exp(sign * x) as above / below, for |x| <= ABR_EXP_LIMIT. With sign * x = (n + f) ln 2 and |f| <= 1/2, 2^f is
+ * P(f) / P(-f) to 1e-8, where P is the cubic of Pade's approximant. A sigmoid has to divide anyway, and so gets by with
+ * four multiplications where a polynomial takes six. A quadratic is off by 4e-7, which YOLOX amplifies past 1e-4. */
 ABR_INLINE abr_ratio abr_vec_exp_ratio(abr_vec x, float sign)
 {
     const abr_vec log2e = abr_vec_splat(sign * 1.44269504f), round = abr_vec_splat(0x1.8p23f);
     const abr_vec shifted = abr_vec_fma(x, log2e, round); /* Holds n in its low bits. */
-    const abr_vec f = abr_vec_fma(x, log2e, round - shifted);
-    const abr_vec even = abr_vec_fma(f, f, abr_vec_splat(25.0391075f));
-    const abr_vec above = abr_vec_fma(f, abr_vec_splat(8.67783913f), even);
-    return (abr_ratio){ (abr_vec)((abr_uvec)above + ((abr_uvec)shifted << 23)),
-                        abr_vec_fma(f, abr_vec_splat(-8.67783913f), even) };
+    const abr_vec f = abr_vec_fma(x, log2e, round - shifted), square = f * f;
+    const abr_vec even = abr_vec_fma(square, abr_vec_splat(17.3123405f), abr_vec_splat(360.333685f));
+    const abr_vec odd = square + 124.882139f;
+    return (abr_ratio){ (abr_vec)((abr_uvec)abr_vec_fma(f, odd, even) + ((abr_uvec)shifted << 23)),
+                        abr_vec_fma(-f, odd, even) };
 }
 
 ABR_INLINE abr_vec abr_vec_activate(abr_vec x, abr_activation_kind kind, float a, float b)

@@ -14,7 +14,7 @@ ABR_INLINE void tile(const abr_window *w, combination how, size_t pixel, int pix
     abr_vec acc[PIXELS];
     ABR_UNROLL
     for (int p = 0; p < pixels; p++)
-        acc[p] = how == DEPTHWISE ? abr_vec_load(w->bias + at) : abr_vec_splat(how == MAXIMUM ? -INFINITY : 0);
+        acc[p] = abr_vec_splat(how == MAXIMUM ? -INFINITY : 0);
 
     for (size_t t = 0; t < w->taps; t++) {
         const float *tap = x + w->offsets[t];
@@ -29,11 +29,14 @@ ABR_INLINE void tile(const abr_window *w, combination how, size_t pixel, int pix
     }
 
     const ptrdiff_t stride = w->stride;
-    const float scale = w->scale;
+    const abr_vec last = how == DEPTHWISE ? abr_vec_load(w->bias + at) : abr_vec_splat(w->scale);
     float *y = w->y + (ptrdiff_t)pixel * stride + at;
     ABR_UNROLL
     for (int p = 0; p < pixels; p++)
-        abr_vec_store_first(y + p * stride, n, how == AVERAGE ? acc[p] * scale : acc[p]);
+        abr_vec_store_first(y + p * stride, n,
+                            how == DEPTHWISE ? acc[p] + last
+                            : how == AVERAGE ? acc[p] * last
+                                             : acc[p]);
 }
 
 ABR_INLINE void slide(const abr_window *w, combination how)
@@ -41,12 +44,7 @@ ABR_INLINE void slide(const abr_window *w, combination how)
     size_t pixel = 0;
     for (; pixel + PIXELS <= w->pixels; pixel += PIXELS)
         ABR_FOR_VECTORS(w->channels, tile(w, how, pixel, PIXELS, at, n));
-    ABR_UNROLL
-    for (int pixels = 4; pixels; pixels /= 2)
-        if ((w->pixels - pixel) & pixels) {
-            ABR_FOR_VECTORS(w->channels, tile(w, how, pixel, pixels, at, n));
-            pixel += pixels;
-        }
+    ABR_WITH_FEW(w->pixels - pixel, ABR_FOR_VECTORS(w->channels, tile(w, how, pixel, few, at, n)))
 }
 
 static void depthwise(const abr_window *w)

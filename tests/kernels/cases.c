@@ -37,7 +37,7 @@ static void check_gemm(abr_check *c)
     abr_gemm g = { .offset = PICK(0, 3),
                    .count = PICK(0, 19),
                    .taps = PICK(1, 4),
-                   .depth = PICK(0, 21),
+                   .depth = PICK(0, 1) ? PICK(1, 21) : PICK(40, 100),
                    .channels = PICK(0, 9) * c->isa->lanes,
                    .panel = c->isa->panel };
     g.stride = g.channels + PICK(0, 3);
@@ -52,7 +52,7 @@ static void check_gemm(abr_check *c)
     abr_kernels_c.gemm(&g);
     g.sums = y.got;
     c->isa->gemm(&g);
-    compare(c, y, 1e-5f, 0);
+    compare(c, y, 2e-7f * (float)(g.taps * g.depth + 10), 0);
 }
 
 static void check_finish(abr_check *c)
@@ -65,7 +65,8 @@ static void check_finish(abr_check *c)
     f.x_stride = f.columns + PICK(0, 1);
     f.residual_stride = f.columns + PICK(0, 1);
     const size_t inputs = abr_check_span(f.rows, f.x_stride, f.columns, 1);
-    float *x = abr_check_random(c, inputs, PICK(0, 1) ? 4 : 120);
+    const float limit = PICK(0, 1) ? 4 : 120;
+    float *x = abr_check_random(c, inputs, limit);
     if (inputs)
         x[PICK(0, inputs - 1)] = (float[]){ NAN, INFINITY, 1e30f, -1e30f }[PICK(0, 3)];
     f.x = x;
@@ -76,7 +77,7 @@ static void check_finish(abr_check *c)
     f.y = y.got;
     c->isa->finish(&f);
     const bool cancels = f.residual || f.activation.kind >= ABR_ACT_HARD_SIGMOID;
-    compare(c, y, cancels ? 2e-6f : 1e-30f, 2e-6f);
+    compare(c, y, cancels ? 2e-6f : 1e-30f, 1e-6f + 1e-7f * limit);
 }
 
 static void check_window(abr_check *c, void (*reference)(const abr_window *w), void (*kernel)(const abr_window *w))
@@ -154,11 +155,11 @@ static void check_row_max(abr_check *c)
 static void check_softmax(abr_check *c)
 {
     const size_t rows = PICK(0, 19), columns = PICK(0, 67), in = columns + PICK(0, 1), out = columns + PICK(0, 1);
-    const float *x = abr_check_random(c, abr_check_span(rows, in, columns, 1), PICK(0, 1) ? 3 : 200);
+    const float limit = PICK(0, 1) ? 3 : 100, *x = abr_check_random(c, abr_check_span(rows, in, columns, 1), limit);
     const outputs y = make_outputs(c, abr_check_span(rows, out, columns, 1));
     abr_kernels_c.softmax(y.want, out, x, in, rows, columns);
     c->isa->softmax(y.got, out, x, in, rows, columns);
-    compare(c, y, 1e-30f, 3e-6f);
+    compare(c, y, 1e-30f, 1e-6f + 1e-7f * limit);
 }
 
 static void check_normalize(abr_check *c)

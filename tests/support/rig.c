@@ -12,7 +12,7 @@ abr_rig *abr_rig_create(const char *model, abr_layout layout, int threads)
     abr_rig *rig = calloc(1, sizeof *rig);
     require(rig);
     char path[4096];
-    snprintf(path, sizeof path, "%s/%s.onnx", ABR_TEST_MODELS, model);
+    snprintf(path, sizeof path, "%s.onnx", model);
     abr_error err;
     rig->engine = abr_engine_create(&(abr_engine_options){ sizeof(abr_engine_options), threads }, &err);
     const abr_model_options options = { .struct_size = sizeof options, .layout = layout };

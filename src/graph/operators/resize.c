@@ -31,10 +31,10 @@ static float source_of(float i, origin mode, float scale, float from, float to)
 
 static float nearest(float at, rounding mode)
 {
-    return mode == FLOOR               ? floorf(at)
-           : mode == CEIL              ? ceilf(at)
-           : mode == ROUND_PREFER_CEIL ? floorf(at + 0.5f)
-                                       : ceilf(at - 0.5f);
+    if (mode == FLOOR || mode == CEIL)
+        return mode == FLOOR ? floorf(at) : ceilf(at);
+    const float past_middle = at - floorf(at) - 0.5f;
+    return floorf(at) + (float)(fabsf(past_middle) <= 1e-6f ? mode == ROUND_PREFER_CEIL : past_middle > 0);
 }
 
 static const abr_tap *make_taps(const abr_translation *t, float scale, int64_t from, int64_t to)
