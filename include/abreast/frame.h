@@ -20,6 +20,11 @@ typedef enum {
     ABR_FORMAT_Y444,
     ABR_FORMAT_YUY2,
     ABR_FORMAT_UYVY,
+    /* Bayer mosaics, named by their top left two by two. They are at least that large. */
+    ABR_FORMAT_RGGB,
+    ABR_FORMAT_GRBG,
+    ABR_FORMAT_GBRG,
+    ABR_FORMAT_BGGR,
 } abr_format;
 
 /* These three describe YUV formats, and are ignored for the others. */
@@ -46,6 +51,14 @@ typedef struct {
     /* If set, called once, on any thread, when Abreast no longer needs the pixels. It must not block. */
     void (*release)(void *owner);
     void *owner;
+
+    /* The rest describe a Bayer sensor, and are ignored for other formats. With white = 2^bits - 1, a sample becomes
+     * 255 * min(gain * ((word >> shift & white) - black_level) / (white - black_level), 1) ^ (1 / gamma). */
+    int bits;  /* 8, a byte each, which 0 means too; or up to 16, a little-endian word each. */
+    int shift; /* A Jetson Orin puts ten bits at the top of the word: 6. */
+    float black_level;
+    float gains[3]; /* White balance for red, green and blue. 0 means 1. */
+    float gamma;    /* From 1 to 4; 0 means 1. Detectors expect about 2.2 from a sensor that is linear. */
 } abr_frame;
 
 #endif

@@ -28,6 +28,8 @@ int64_t abr_grid_cells(int height, int width, int finest, int coarsest)
 
 static bool is_grid(const abr_evidence *e, int64_t anchors, int per_cell)
 {
+    if (anchors == RTDETR_QUERIES) /* A few small sizes have as many cells, by chance. */
+        return false;
     static const int strides[][2] = { { 8, 32 }, { 8, 64 }, { 4, 32 }, { 16, 32 } };
     for (size_t i = 0; i < ABR_COUNT(strides); i++)
         if (anchors == per_cell * abr_grid_cells(e->height, e->width, strides[i][0], strides[i][1]))

@@ -5,7 +5,6 @@ import subprocess
 
 import cv2
 import numpy as np
-
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 

@@ -3,9 +3,9 @@
 import json
 
 import pytest
+from onnx import TensorProto
 
 from cli import kit
-from onnx import TensorProto
 
 
 def bench(abreast, *args):

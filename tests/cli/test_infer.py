@@ -4,9 +4,9 @@ import io
 
 import numpy as np
 import pytest
+from onnx import helper
 
 from cli import kit
-from onnx import helper
 
 ARRAY = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
 

@@ -3,9 +3,9 @@
 import json
 
 import pytest
+from onnx import helper
 
 from cli import kit
-from onnx import helper
 
 
 def test_a_detector_is_described(abreast, detector):

@@ -5,9 +5,9 @@ import shutil
 
 import numpy as np
 import pytest
+from onnx import helper
 
 from cli import kit
-from onnx import helper
 
 
 def test_each_frame_is_one_line_with_the_agreed_fields(abreast, detector, video):

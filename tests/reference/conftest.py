@@ -8,10 +8,6 @@ import pytest
 from reference.exactness import assert_exact, infer_arguments, onnx_runtime
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "slow: runs a large model, or a small one over a whole data set")
-
-
 @pytest.fixture
 def infer(abreast, tmp_path):
     """Runs `abreast infer` on a dict of arrays, and returns a dict of arrays."""

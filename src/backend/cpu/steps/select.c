@@ -3,6 +3,7 @@
 
 #include "base/numbers.h"
 
+#include <assert.h>
 #include <math.h>
 
 enum { BLOCK_ANCHORS = 256 };
@@ -26,6 +27,7 @@ static void add_candidate(const select_step *s, const abr_pass *pass, int64_t an
     abr_candidate *candidate = &pass->sample->candidates[pass->sample->candidate_count++];
     *candidate = (abr_candidate){ .anchor = (int32_t)anchor, .score = score };
     const abr_matrix_view scores = rows_from(s, pass, ABR_IN_SCORES, anchor);
+    assert(scores.data);
     const float *named = rows_from(s, pass, ABR_IN_CLASSES, anchor).data;
     if (named)
         candidate->class_id = (int32_t)fminf(fmaxf(*named, 0), 0x1p30f);
