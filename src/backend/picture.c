@@ -2,6 +2,8 @@
 
 #include "base/numbers.h"
 
+enum { MOST_GAIN = 65536 };
+
 static const abr_format_info formats[] = {
     [ABR_FORMAT_RGB] = { "RGB", 1, 3, false, { { 0, 0, 3, 0, 0 }, { 0, 1, 3, 0, 0 }, { 0, 2, 3, 0, 0 } } },
     [ABR_FORMAT_BGR] = { "BGR", 1, 3, false, { { 0, 2, 3, 0, 0 }, { 0, 1, 3, 0, 0 }, { 0, 0, 3, 0, 0 } } },
@@ -14,7 +16,49 @@ static const abr_format_info formats[] = {
     [ABR_FORMAT_Y444] = { "Y444", 3, 3, true, { { 0, 0, 1, 0, 0 }, { 1, 0, 1, 0, 0 }, { 2, 0, 1, 0, 0 } } },
     [ABR_FORMAT_YUY2] = { "YUY2", 1, 3, true, { { 0, 0, 2, 0, 0 }, { 0, 1, 4, 1, 0 }, { 0, 3, 4, 1, 0 } } },
     [ABR_FORMAT_UYVY] = { "UYVY", 1, 3, true, { { 0, 1, 2, 0, 0 }, { 0, 0, 4, 1, 0 }, { 0, 2, 4, 1, 0 } } },
+    [ABR_FORMAT_RGGB] = { "RGGB", 1, 3, .is_mosaic = true, .sites = { { 0, 1 }, { 3, 2 } } },
+    [ABR_FORMAT_GRBG] = { "GRBG", 1, 3, .is_mosaic = true, .sites = { { 1, 0 }, { 2, 3 } } },
+    [ABR_FORMAT_GBRG] = { "GBRG", 1, 3, .is_mosaic = true, .sites = { { 1, 2 }, { 0, 3 } } },
+    [ABR_FORMAT_BGGR] = { "BGGR", 1, 3, .is_mosaic = true, .sites = { { 2, 1 }, { 3, 0 } } },
 };
+
+static int sample_bits(const abr_frame *frame)
+{
+    return frame->bits ? frame->bits : 8;
+}
+
+static bool check_sensor(const abr_frame *frame, abr_error *err)
+{
+    const int bits = sample_bits(frame);
+    if (frame->width < 2 || frame->height < 2)
+        return abr_fail(err, ABR_BAD_ARGUMENT, "a mosaic is at least 2 by 2 pixels");
+    if (bits < 8 || bits > 16 || frame->shift < 0 || frame->shift > (bits > 8 ? 16 : 8) - bits)
+        return abr_fail(err, ABR_BAD_ARGUMENT, "samples of %d bits with a shift of %d fit neither a byte nor a word",
+                        bits, frame->shift);
+    if (!(frame->black_level >= 0 && frame->black_level <= (float)(1 << bits) - 2))
+        return abr_fail(err, ABR_BAD_ARGUMENT, "a black level of %g does not fit samples of %d bits",
+                        frame->black_level, bits);
+    for (int c = 0; c < 3; c++)
+        if (!(frame->gains[c] >= 0 && frame->gains[c] <= MOST_GAIN))
+            return abr_fail(err, ABR_BAD_ARGUMENT, "a gain of %g: it must be from 0 to %d", frame->gains[c], MOST_GAIN);
+    return frame->gamma == 0 || (frame->gamma >= 1 && frame->gamma <= 4) ||
+           abr_fail(err, ABR_BAD_ARGUMENT, "a gamma of %g: it must be from 1 to 4", frame->gamma);
+}
+
+abr_development abr_frame_development(const abr_frame *frame)
+{
+    if (!formats[frame->format].is_mosaic)
+        return (abr_development){ 0 };
+    const int bits = sample_bits(frame);
+    abr_development d = { .bytes = bits > 8 ? 2 : 1,
+                          .shift = frame->shift,
+                          .mask = (1u << bits) - 1,
+                          .black = frame->black_level,
+                          .exponent = frame->gamma ? 1 / frame->gamma : 1 };
+    for (int c = 0; c < 3; c++)
+        d.gains[c] = (frame->gains[c] ? frame->gains[c] : 1) / ((float)d.mask - d.black);
+    return d;
+}
 
 const abr_format_info *abr_frame_format(const abr_frame *frame, abr_error *err)
 {
@@ -23,7 +67,7 @@ const abr_format_info *abr_frame_format(const abr_frame *frame, abr_error *err)
     else if (abr_min(frame->width, frame->height) < 1 || abr_max(frame->width, frame->height) > ABR_MAX_FRAME_SIDE)
         abr_error_set(err, ABR_BAD_ARGUMENT, "the frame is %d by %d pixels; a side must be from 1 to %d", frame->width,
                       frame->height, ABR_MAX_FRAME_SIDE);
-    else
+    else if (!formats[frame->format].is_mosaic || check_sensor(frame, err))
         return &formats[frame->format];
     return NULL;
 }
@@ -39,6 +83,8 @@ static const abr_component *last_in_plane(const abr_frame *frame, int plane)
 
 int64_t abr_plane_row_bytes(const abr_frame *frame, int plane)
 {
+    if (formats[frame->format].is_mosaic)
+        return (int64_t)frame->width * (sample_bits(frame) > 8 ? 2 : 1);
     const abr_component *component = last_in_plane(frame, plane);
     return abr_divide_up(frame->width, 1 << component->shift_x) * component->step;
 }

@@ -12,6 +12,7 @@ typedef struct {
     abr_frame frame;
     abr_rect crop;   /* Within the frame. */
     abr_rect target; /* Where the crop lands in the input. It may overhang, and what it leaves is padding. */
+    abr_development development; /* For a mosaic. */
     abr_coloring coloring;
     float padding[3];
 } abr_picture;
@@ -23,12 +24,14 @@ typedef struct {
     int shift_x, shift_y; /* It has a sample for every 2^shift pixels. */
 } abr_component;
 
-/* Components are Y, U, V or R, G, B, or grey alone. */
+/* Components are Y, U, V or R, G, B, or grey alone. A mosaic develops into R, G, B. */
 typedef struct {
     const char *name;
     int plane_count, component_count;
     bool is_yuv;
     abr_component components[3];
+    bool is_mosaic;
+    int sites[2][2]; /* Of a mosaic, by row and column: 0 red, 1 green, 2 blue, 3 the other green. */
 } abr_format_info;
 
 /* Checks the format and the size; NULL if either is wrong. */
@@ -39,6 +42,8 @@ int abr_plane_rows(const abr_frame *frame, int plane);
 
 /* Checks everything that can be. */
 bool abr_frame_check(const abr_frame *frame, abr_error *err);
+
+abr_development abr_frame_development(const abr_frame *frame);
 
 /* R, G and B from 0 to 255, each as a row that multiplies the frame's components and a 1. */
 void abr_frame_color_matrix(const abr_frame *frame, float matrix[3][4]);

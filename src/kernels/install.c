@@ -10,6 +10,7 @@ void ABR_ISA(abr_kernels_install)(abr_kernels *k)
     k->panel = ABR_PANEL_VECTORS * ABR_LANES;
     ABR_ISA(abr_install_gemm)(k);
     ABR_ISA(abr_install_window)(k);
+    ABR_ISA(abr_install_winograd)(k);
     ABR_ISA(abr_install_elementwise)(k);
     ABR_ISA(abr_install_rows)(k);
     ABR_ISA(abr_install_pixels)(k);

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "kernels/activation.h"
+#include "kernels/winograd.h"
 
 #define ABR_GEMM_ROWS 6 /* Row counts that are multiples of this run fastest. */
 #define ABR_MAX_LANES 16
@@ -67,12 +68,27 @@ typedef struct {
     float scale[3], bias[3];
 } abr_coloring;
 
+/* A mosaic's sample is (word >> shift) & mask, from a little-endian word of `bytes` bytes, 1 or 2.
+ * It develops into 255 * clamp((sample - black) * gains[c], 0, 1) ^ exponent. */
+typedef struct {
+    int bytes, shift;
+    uint32_t mask;
+    float black, gains[3], exponent;
+} abr_development;
+
 typedef struct {
     const char *name;
     size_t lanes, panel;
 
     void (*gemm)(const abr_gemm *g);
     void (*finish)(const abr_finish *f);
+    /* A block's inputs into points. `patch` points at each pixel of the square that it reads, row by row. Point (x, y)
+     * goes to points[(x * side + y) * step], and is written in whole vectors, with zeros past the last channel. */
+    void (*winograd_input)(int stride, float *points, size_t step, const float *const *patch, size_t channels);
+    /* Products, in that order and `channels` apart, into block[y * row_stride + x * channels], plus the bias.
+     * `channels` is a multiple of `lanes`. */
+    void (*winograd_output)(int stride, float *block, size_t row_stride, const float *points, const float *bias,
+                            size_t channels);
     void (*depthwise)(const abr_window *w);
     void (*max_pool)(const abr_window *w); /* Minus infinity where there is no tap. */
     void (*average_pool)(const abr_window *w);
@@ -93,6 +109,11 @@ typedef struct {
     void (*blend_bytes)(float *y, const uint8_t *a, const uint8_t *b, float t, size_t n);
     /* y[i] = x[at[i]] + (x[at[i] + step] - x[at[i]]) * t[i] */
     void (*resample)(float *y, const float *x, const int32_t *at, const float *t, ptrdiff_t step, size_t n);
+    /* As blend_bytes for n samples, which go to `even` and `odd` in turn. */
+    void (*blend_mosaic)(float *even, float *odd, const uint8_t *a, const uint8_t *b, float t, const abr_development *d,
+                         size_t n);
+    /* Red, green and blue in place, to within 0.05. Green is first averaged with `other_green`. */
+    void (*develop)(float *const rows[3], const float *other_green, const abr_development *d, size_t n);
     void (*color)(float *const rows[3], const abr_coloring *coloring, size_t n);
 } abr_kernels;
 

@@ -1,4 +1,4 @@
-vector_sources = files('elementwise.c', 'gemm.c', 'install.c', 'pixels.c', 'rows.c', 'window.c')
+vector_sources = files('elementwise.c', 'gemm.c', 'install.c', 'pixels.c', 'rows.c', 'window.c', 'winograd.c')
 
 instruction_sets = {'portable16': ['-Wno-psabi']}
 if host_machine.cpu_family() == 'x86_64'
@@ -11,7 +11,8 @@ elif host_machine.cpu_family() == 'aarch64'
 endif
 
 # Only the multiply-adds that are written as such are fused, so that an element's result is the same in every loop.
-kernel_libraries = [static_library('kernels', 'choose.c', 'reference.c', c_args: '-ffp-contract=off',
+kernel_libraries = [static_library('kernels', 'choose.c', 'reference.c', 'winograd_method.c',
+  c_args: '-ffp-contract=off',
   include_directories: private_include, gnu_symbol_visibility: 'hidden')]
 foreach name, flags : instruction_sets
   kernel_libraries += static_library('kernels-' + name, vector_sources, c_args: [flags, '-ffp-contract=off'],

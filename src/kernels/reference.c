@@ -61,6 +61,34 @@ static void finish(const abr_finish *f)
         }
 }
 
+static void winograd_input(int stride, float *points, size_t step, const float *const *patch, size_t channels)
+{
+    const abr_winograd m = abr_winograd_method(stride);
+    const int n = m.points;
+    for (size_t c = 0; c < channels; c++)
+        for (int point = 0; point < n * n; point++) {
+            double sum = 0;
+            for (int pixel = 0; pixel < n * n; pixel++)
+                sum += m.inputs[point / n][pixel % n] * m.inputs[point % n][pixel / n] * patch[pixel][c];
+            points[point * step + c] = (float)sum;
+        }
+}
+
+static void winograd_output(int stride, float *block, size_t row_stride, const float *points, const float *bias,
+                            size_t channels)
+{
+    const abr_winograd m = abr_winograd_method(stride);
+    const int n = m.points;
+    for (size_t c = 0; c < channels; c++)
+        for (int y = 0; y < ABR_WINOGRAD_BLOCK; y++)
+            for (int x = 0; x < ABR_WINOGRAD_BLOCK; x++) {
+                double sum = bias[c];
+                for (int point = 0; point < n * n; point++)
+                    sum += m.outputs[x][point / n] * m.outputs[y][point % n] * points[point * channels + c];
+                block[y * row_stride + x * channels + c] = (float)sum;
+            }
+}
+
 static float tap(const abr_window *w, ptrdiff_t p, size_t t, ptrdiff_t c)
 {
     return w->x[p * w->step + w->offsets[t] + c];
@@ -180,6 +208,28 @@ static void resample(float *y, const float *x, const int32_t *at, const float *t
         y[i] = x[at[i]] + (x[at[i] + step] - x[at[i]]) * t[i];
 }
 
+static float sample_at(const uint8_t *row, size_t i, const abr_development *d)
+{
+    const uint32_t word = d->bytes == 2 ? row[2 * i] | row[2 * i + 1] << 8 : row[i];
+    return (float)(word >> d->shift & d->mask);
+}
+
+static void blend_mosaic(float *even, float *odd, const uint8_t *a, const uint8_t *b, float t, const abr_development *d,
+                         size_t n)
+{
+    for (size_t i = 0; i < n; i++)
+        (i % 2 ? odd : even)[i / 2] = sample_at(a, i, d) + (sample_at(b, i, d) - sample_at(a, i, d)) * t;
+}
+
+static void develop(float *const rows[3], const float *other_green, const abr_development *d, size_t n)
+{
+    for (size_t i = 0; i < n; i++)
+        for (int c = 0; c < 3; c++) {
+            const float sample = c == 1 ? (rows[c][i] + other_green[i]) / 2 : rows[c][i];
+            rows[c][i] = 255 * powf(clamp((sample - d->black) * d->gains[c], 0, 1), d->exponent);
+        }
+}
+
 static void color(float *const rows[3], const abr_coloring *coloring, size_t n)
 {
     for (size_t i = 0; i < n; i++) {
@@ -198,6 +248,8 @@ const abr_kernels abr_kernels_c = {
     .panel = 8,
     .gemm = gemm,
     .finish = finish,
+    .winograd_input = winograd_input,
+    .winograd_output = winograd_output,
     .depthwise = depthwise,
     .max_pool = max_pool,
     .average_pool = average_pool,
@@ -208,5 +260,7 @@ const abr_kernels abr_kernels_c = {
     .normalize = normalize,
     .blend_bytes = blend_bytes,
     .resample = resample,
+    .blend_mosaic = blend_mosaic,
+    .develop = develop,
     .color = color,
 };

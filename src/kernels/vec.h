@@ -238,6 +238,7 @@ ABR_INLINE float abr_vec_largest(abr_vec v)
 
 void ABR_ISA(abr_install_gemm)(abr_kernels *k);
 void ABR_ISA(abr_install_window)(abr_kernels *k);
+void ABR_ISA(abr_install_winograd)(abr_kernels *k);
 void ABR_ISA(abr_install_elementwise)(abr_kernels *k);
 void ABR_ISA(abr_install_rows)(abr_kernels *k);
 void ABR_ISA(abr_install_pixels)(abr_kernels *k);

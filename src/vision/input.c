@@ -127,6 +127,7 @@ static void set_colors(abr_picture *picture, const abr_image_input *input, const
 {
     float rgb[3][4];
     abr_frame_color_matrix(&picture->frame, rgb);
+    picture->development = abr_frame_development(&picture->frame);
     abr_coloring *coloring = &picture->coloring;
     for (int c = 0; c < 3; c++) {
         for (int i = 0; i < 4; i++)

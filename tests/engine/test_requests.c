@@ -99,11 +99,20 @@ static void assert_grey_stays_grey(abr_rig *rig, abr_format format, int width, i
         [ABR_FORMAT_Y444] = { width, width, width },
         [ABR_FORMAT_YUY2] = { 4 * half },
         [ABR_FORMAT_UYVY] = { 4 * half },
+        [ABR_FORMAT_RGGB] = { width },
+        [ABR_FORMAT_GRBG] = { 2 * width },
+        [ABR_FORMAT_GBRG] = { width },
+        [ABR_FORMAT_BGGR] = { 2 * width },
     };
     abr_frame *frame = &rig->frame;
-    *frame = (abr_frame){
-        .struct_size = sizeof *frame, .format = format, .width = width, .height = height, .range = ABR_RANGE_FULL
-    };
+    *frame = (abr_frame){ .struct_size = sizeof *frame,
+                          .format = format,
+                          .width = width,
+                          .height = height,
+                          .range = ABR_RANGE_FULL,
+                          .bits = row_bytes[format][0] > width ? 16 : 8 };
+    if (format >= ABR_FORMAT_RGGB && (width < 2 || height < 2))
+        return;
     for (int i = 0; i < 3 && row_bytes[format][i]; i++) {
         const size_t bytes = (frame->strides[i] = row_bytes[format][i]) * (i ? rows : height);
         require((frame->planes[i] = malloc(bytes)));
@@ -129,7 +138,7 @@ static void every_format_is_read_within_its_planes_at_any_size(void **state)
     static const int sizes[][2] = {
         { 1, 1 }, { 2, 3 }, { 19, 11 }, { 20, 12 }, { 67, 1 }, { 1, 67 }, { ABR_MAX_FRAME_SIDE, 2 }
     };
-    for (abr_format format = ABR_FORMAT_RGB; format <= ABR_FORMAT_UYVY; format++)
+    for (abr_format format = ABR_FORMAT_RGB; format <= ABR_FORMAT_BGGR; format++)
         for (size_t i = 0; i < sizeof sizes / sizeof sizes[0]; i++)
             for (settings.fit = ABR_FIT_LETTERBOX; settings.fit <= ABR_FIT_CROP; settings.fit++)
                 assert_grey_stays_grey(rig, format, sizes[i][0], sizes[i][1]);

@@ -3,6 +3,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 #define PICK(low, high) abr_check_pick(c, low, high)
 
@@ -78,6 +79,31 @@ static void check_finish(abr_check *c)
     c->isa->finish(&f);
     const bool cancels = f.residual || f.activation.kind >= ABR_ACT_HARD_SIGMOID;
     compare(c, y, cancels ? 2e-6f : 1e-30f, 1e-6f + 1e-7f * limit);
+}
+
+static void check_winograd_input(abr_check *c)
+{
+    const int stride = (int)PICK(1, 2), points = (3 * stride + 3) * (3 * stride + 3);
+    const size_t channels = PICK(1, 35), step = (channels + c->isa->lanes - 1) / c->isa->lanes * c->isa->lanes;
+    const float *x = abr_check_random(c, 200 + channels, 1), *patch[81];
+    for (int i = 0; i < points; i++)
+        patch[i] = x + (i ? PICK(0, 200) : 200);
+    const outputs y = make_outputs(c, points * step);
+    memset(y.want, 0, y.count * sizeof *y.want);
+    abr_kernels_c.winograd_input(stride, y.want, step, patch, channels);
+    c->isa->winograd_input(stride, y.got, step, patch, channels);
+    compare(c, y, 5e-6f, 0);
+}
+
+static void check_winograd_output(abr_check *c)
+{
+    const int stride = (int)PICK(1, 2), points = (3 * stride + 3) * (3 * stride + 3);
+    const size_t channels = PICK(0, 3) * c->isa->lanes, row_stride = 4 * channels + PICK(0, 3);
+    const float *x = abr_check_random(c, points * channels, 1), *bias = abr_check_random(c, channels, 1);
+    const outputs y = make_outputs(c, abr_check_span(4, row_stride, 4 * channels, 1));
+    abr_kernels_c.winograd_output(stride, y.want, row_stride, x, bias, channels);
+    c->isa->winograd_output(stride, y.got, row_stride, x, bias, channels);
+    compare(c, y, 1e-5f, 0);
 }
 
 static void check_window(abr_check *c, void (*reference)(const abr_window *w), void (*kernel)(const abr_window *w))
@@ -193,6 +219,32 @@ static void check_resample(abr_check *c)
     compare(c, y, 4 * FLT_EPSILON, 0);
 }
 
+static void check_blend_mosaic(abr_check *c)
+{
+    const int bits = PICK(0, 1) ? 8 : (int)PICK(9, 16);
+    const abr_development d = { .bytes = bits > 8 ? 2 : 1,
+                                .shift = bits > 8 ? (int)PICK(0, 16 - bits) : 0,
+                                .mask = (1u << bits) - 1 };
+    const size_t count = PICK(0, 99);
+    const uint8_t *a = abr_check_bytes(c, count * d.bytes), *b = abr_check_bytes(c, count * d.bytes);
+    const outputs even = make_outputs(c, (count + 1) / 2), odd = make_outputs(c, count / 2);
+    abr_kernels_c.blend_mosaic(even.want, odd.want, a, b, 0.25f, &d, count);
+    c->isa->blend_mosaic(even.got, odd.got, a, b, 0.25f, &d, count);
+    compare(c, even, 0, 0);
+    compare(c, odd, 0, 0);
+}
+
+static void check_develop(abr_check *c)
+{
+    const abr_development d = { .black = -0.5f, .gains = { 1, 0.6f, 0.001f }, .exponent = 4.0f / (float)PICK(4, 16) };
+    const size_t count = PICK(0, 67);
+    const float *green = abr_check_random(c, count, 1);
+    const outputs y = make_outputs(c, 3 * count);
+    abr_kernels_c.develop((float *[]){ y.want, y.want + count, y.want + 2 * count }, green, &d, count);
+    c->isa->develop((float *[]){ y.got, y.got + count, y.got + 2 * count }, green, &d, count);
+    compare(c, y, 0.05f, 0);
+}
+
 static void check_color(abr_check *c)
 {
     /* Sums of eighths are exact, so both sides round the same number. */
@@ -211,6 +263,8 @@ static void check_color(abr_check *c)
 const abr_check_case abr_check_cases[] = {
     { "gemm", check_gemm },
     { "finish", check_finish },
+    { "winograd_input", check_winograd_input },
+    { "winograd_output", check_winograd_output },
     { "depthwise", check_depthwise },
     { "max_pool", check_max_pool },
     { "average_pool", check_average_pool },
@@ -221,6 +275,8 @@ const abr_check_case abr_check_cases[] = {
     { "normalize", check_normalize },
     { "blend_bytes", check_blend_bytes },
     { "resample", check_resample },
+    { "blend_mosaic", check_blend_mosaic },
+    { "develop", check_develop },
     { "color", check_color },
     { 0 },
 };

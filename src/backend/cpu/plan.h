@@ -92,8 +92,9 @@ static inline size_t abr_step_tiles(const abr_step *step, const abr_pass *pass)
 }
 
 /* The pixels of a spatial step's tile. */
-static inline abr_cursor abr_step_cursor(const abr_step *step, size_t tile)
+static inline abr_cursor abr_step_cursor(const abr_step *step, const abr_pass *pass, size_t tile)
 {
+    (void)pass;
     return abr_region_cursor(step->region, (int64_t)(tile / step->tiles) * step->grain, step->grain);
 }
 

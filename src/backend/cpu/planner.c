@@ -92,11 +92,11 @@ int64_t abr_plan_grain(const abr_planner *p, int64_t total, int64_t most, int64_
     return abr_round_up(abr_divide_up(total, pieces), unit);
 }
 
-void abr_plan_region(abr_planner *p, abr_step *step, int64_t grain)
+void abr_plan_region(abr_planner *p, abr_step *step, const abr_shape *shape, int64_t grain)
 {
     abr_region *region = abr_graph_alloc(p->graph, 1, sizeof *region);
     if (region)
-        *region = abr_region_dense(p->graph, &p->node->output->shape);
+        *region = abr_region_dense(p->graph, shape);
     step->region = region;
     step->grain = abr_max(grain, 1);
 }

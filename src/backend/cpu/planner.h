@@ -39,8 +39,8 @@ __attribute__((format(printf, 4, 5))) void *abr_plan_step(abr_planner *p, size_t
                                                           const char *kind, ...);
 abr_place abr_plan_use(abr_planner *p, abr_place place);
 
-/* Makes a step spatial, over all of its node's output, in pieces of at most about `grain` pixels. */
-void abr_plan_region(abr_planner *p, abr_step *step, int64_t grain);
+/* Makes a step spatial, over all the pixels of `shape`, in pieces of `grain`. */
+void abr_plan_region(abr_planner *p, abr_step *step, const abr_shape *shape, int64_t grain);
 
 /* The size, a multiple of `unit`, of equal pieces of `total` that are near `most` and share out evenly. */
 int64_t abr_plan_grain(const abr_planner *p, int64_t total, int64_t most, int64_t unit);
@@ -54,6 +54,8 @@ void abr_plan_activate(abr_planner *p, abr_place out);
 void abr_plan_arithmetic(abr_planner *p, abr_place out);
 void abr_plan_along_axis(abr_planner *p, abr_place out);
 void abr_plan_conv(abr_planner *p, abr_place out);
+bool abr_winograd_pays(const abr_planner *p);
+void abr_plan_winograd(abr_planner *p, abr_place out);
 void abr_plan_window(abr_planner *p, abr_place out);
 void abr_plan_matmul(abr_planner *p, abr_place out);
 void abr_plan_resize(abr_planner *p, abr_place out);

@@ -72,7 +72,7 @@ static void run_conv(const abr_step *step, const abr_pass *pass, size_t tile, vo
     tables.edges = (float *)(tables.rows + step->grain * gemm.taps);
     gemm.rows = tables.rows;
 
-    abr_cursor cursor = abr_step_cursor(step, tile);
+    abr_cursor cursor = abr_step_cursor(step, pass, tile);
     abr_span *span = spans;
     for (abr_run run; abr_cursor_next(&cursor, &run); gemm.count += run.length) {
         point_at_taps(s, abr_place_floats(&s->in, pass), &run, &tables);
@@ -95,6 +95,10 @@ void abr_plan_conv(abr_planner *p, abr_place out)
     const int64_t *x = node->inputs[ABR_IN_DATA]->shape.dims, *y = node->output->shape.dims;
     if (node->groups > 1 && node->groups == x[1] && node->groups == y[1]) {
         abr_plan_window(p, out);
+        return;
+    }
+    if (abr_winograd_pays(p)) {
+        abr_plan_winograd(p, out);
         return;
     }
     const abr_extent *v = &node->window[0], *h = &node->window[1];
@@ -125,7 +129,7 @@ void abr_plan_conv(abr_planner *p, abr_place out)
     s->zeros = abr_graph_alloc(p->graph, s->joined ? MOST_JOINED_FLOATS : x[1], sizeof(float));
 
     const abr_tiling tiling = abr_plan_tiling(p, y[0] * y[2] * y[3], &s->layout, 1);
-    abr_plan_region(p, &s->step, tiling.rows);
+    abr_plan_region(p, &s->step, &p->node->output->shape, tiling.rows);
     s->tile_channels = tiling.channels;
     s->step.tiles = abr_divide_up(s->layout.channels, tiling.channels);
     s->step.info.multiply_adds = abr_node_multiply_adds(node);

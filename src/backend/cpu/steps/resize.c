@@ -15,7 +15,7 @@ static void run_resize(const abr_step *step, const abr_pass *pass, size_t tile, 
     const resize_step *s = (const resize_step *)step;
     const int64_t channels = s->node->output->shape.dims[1], pixel = s->in.view.strides[3];
     const float *in = abr_place_floats(&s->in, pass);
-    abr_cursor cursor = abr_step_cursor(step, tile);
+    abr_cursor cursor = abr_step_cursor(step, pass, tile);
     for (abr_run run; abr_cursor_next(&cursor, &run);) {
         const abr_tap v = s->node->taps[0][run.y];
         const float *above = in + abr_pixel_offset(&s->in, run.image, v.from, 0);
@@ -44,5 +44,5 @@ void abr_plan_resize(abr_planner *p, abr_place out)
     if (!s)
         return;
     *s = (resize_step){ s->step, p->node, abr_plan_use(p, in), abr_plan_use(p, out) };
-    abr_plan_region(p, &s->step, ABR_TILE_FLOATS / p->node->output->shape.dims[1]);
+    abr_plan_region(p, &s->step, &p->node->output->shape, ABR_TILE_FLOATS / p->node->output->shape.dims[1]);
 }

@@ -80,7 +80,7 @@ static int32_t run_alike(const window_step *s, const abr_pass *pass, abr_run run
 
 static void run_window(const abr_step *step, const abr_pass *pass, size_t tile, void *scratch)
 {
-    abr_cursor cursor = abr_step_cursor(step, tile);
+    abr_cursor cursor = abr_step_cursor(step, pass, tile);
     for (abr_run run; abr_cursor_next(&cursor, &run);)
         for (int32_t done; run.length; run.x += done, run.length -= done)
             done = run_alike((const window_step *)step, pass, run, scratch);
@@ -118,6 +118,7 @@ void abr_plan_window(abr_planner *p, abr_place out)
         s->weights = abr_weights_get(p->weights, p->graph, node->inputs[ABR_IN_WEIGHTS], &form, p->kernels);
         s->bias = abr_plan_bias(p, y[1], 1);
     }
-    abr_plan_region(p, &s->step, abr_plan_grain(p, y[0] * y[2] * y[3], 8 * ABR_TILE_FLOATS / (y[1] * taps), 1));
+    abr_plan_region(p, &s->step, &p->node->output->shape,
+                    abr_plan_grain(p, y[0] * y[2] * y[3], 8 * ABR_TILE_FLOATS / (y[1] * taps), 1));
     s->step.info.multiply_adds = abr_node_multiply_adds(node);
 }

@@ -1,0 +1,155 @@
+#include "backend/cpu/sampler.h"
+
+#include "base/numbers.h"
+#include "graph/graph.h"
+
+#include <string.h>
+
+abr_sampler abr_sampler_start(const abr_picture *picture, const abr_kernels *kernels, int64_t width, void *scratch)
+{
+    abr_sampler s = { picture, abr_frame_format(&picture->frame, NULL), kernels, .values = scratch, .width = width };
+    float *unused = s.values + 4 * width;
+    for (int c = 0; c < 3; c++, unused += 2 * width)
+        s.columns[c] = (abr_columns){ (int32_t *)unused, unused + width };
+    s.blended = unused;
+    return s;
+}
+
+/* A component's samples along one axis of the frame: `count` of them, the first at pixel `phase`. */
+typedef struct {
+    double phase, per_pixel;
+    int32_t count;
+} lattice;
+
+static lattice component_lattice(int size, int shift, bool cosited)
+{
+    return (lattice){ shift && !cosited ? 0.5 : 0, shift ? 0.5 : 1, ((size - 1) >> shift) + 1 };
+}
+
+static lattice mosaic_lattice(int size, int parity)
+{
+    return (lattice){ parity, 0.5, (size + 1 - parity) / 2 };
+}
+
+/* Where output `i` falls on a lattice, with pixel centres aligned as in OpenCV. `start` and `length` are the crop's,
+ * and `scale` its pixels for each output. */
+static inline abr_tap locate(int64_t i, double scale, int start, int length, lattice l)
+{
+    const double pixel = ((double)i + 0.5) * scale - 0.5;
+    const double at = (start + (pixel < 0 ? 0 : pixel > length - 1 ? length - 1 : pixel) - l.phase) * l.per_pixel;
+    const int32_t from = (int32_t)abr_clamp((int64_t)at, 0, l.count - 1);
+    const float t = at > from && from < l.count - 1 ? (float)(at - from) : 0;
+    return (abr_tap){ from, from + (t > 0), t };
+}
+
+static abr_tap locate_row(const abr_picture *p, int64_t y, lattice l)
+{
+    return locate(y - p->target.y, (double)p->crop.height / p->target.height, p->crop.y, p->crop.height, l);
+}
+
+static void locate_columns(const abr_sampler *s, int64_t first, int64_t end)
+{
+    const abr_picture *p = s->picture;
+    const double scale = (double)p->crop.width / p->target.width;
+    for (int c = 0; c < (s->format->is_mosaic ? 2 : s->format->component_count); c++) {
+        const abr_component component = s->format->is_mosaic ? (abr_component){ .step = 1 } : s->format->components[c];
+        const lattice l = s->format->is_mosaic ? mosaic_lattice(p->frame.width, c)
+                                               : component_lattice(p->frame.width, component.shift_x,
+                                                                   p->frame.chroma_site != ABR_CHROMA_CENTER);
+        for (int64_t x = first; x < end; x++) {
+            const abr_tap tap = locate(x - p->target.x, scale, p->crop.x, p->crop.width, l);
+            s->columns[c].at[x] = tap.from * component.step + component.offset;
+            s->columns[c].t[x] = tap.t;
+        }
+    }
+}
+
+static void resample(const abr_sampler *s, int row, const float *from, int columns, int step, int64_t first,
+                     int64_t end)
+{
+    s->kernels->resample(s->values + row * s->width + first, from, s->columns[columns].at + first,
+                         s->columns[columns].t + first, step, end - first);
+}
+
+static void sample_plane(const abr_sampler *s, int plane, int64_t y, int64_t first, int64_t end)
+{
+    const abr_frame *frame = &s->picture->frame;
+    const abr_component *components = s->format->components;
+    int64_t low = INT64_MAX, high = 0;
+    int shift = 0;
+    for (int c = 0; c < s->format->component_count; c++)
+        if (components[c].plane == plane) {
+            low = abr_min(low, s->columns[c].at[first]);
+            high = abr_max(high, s->columns[c].at[end - 1] + components[c].step + 1);
+            shift = components[c].shift_y;
+        }
+    const abr_tap tap =
+        locate_row(s->picture, y, component_lattice(frame->height, shift, frame->chroma_site == ABR_CHROMA_TOP_LEFT));
+    /* The last sample's neighbour has no weight, but must be a number. */
+    const int64_t readable = abr_min(high, abr_plane_row_bytes(frame, plane));
+    s->kernels->blend_bytes(s->blended + low, frame->planes[plane] + tap.from * frame->strides[plane] + low,
+                            frame->planes[plane] + tap.to * frame->strides[plane] + low, tap.t, readable - low);
+    memset(s->blended + readable, 0, (high - readable) * sizeof *s->blended);
+    for (int c = 0; c < s->format->component_count; c++)
+        if (components[c].plane == plane)
+            resample(s, c, s->blended, c, components[c].step, first, end);
+}
+
+/* Each colour is interpolated among its own sites, so no full-size colour picture is ever made. */
+static void sample_mosaic(const abr_sampler *s, int64_t y, int64_t first, int64_t end)
+{
+    const abr_frame *frame = &s->picture->frame;
+    const abr_development *development = &s->picture->development;
+    const int64_t low = s->columns[1].at[first], high = s->columns[0].at[end - 1] + 2;
+    const int64_t samples = abr_min(2 * high, frame->width) - 2 * low, skipped = 2 * low * development->bytes;
+    float *const sites[2] = { s->blended, s->blended + high + 1 };
+    for (int parity = 0; parity < 2; parity++) {
+        const abr_tap tap = locate_row(s->picture, y, mosaic_lattice(frame->height, parity));
+        const uint8_t *top = frame->planes[0] + parity * frame->strides[0] + skipped;
+        sites[0][low + (samples + 1) / 2] = sites[1][low + samples / 2] = 0;
+        s->kernels->blend_mosaic(sites[0] + low, sites[1] + low, top + 2 * tap.from * frame->strides[0],
+                                 top + 2 * tap.to * frame->strides[0], tap.t, development, samples);
+        for (int odd = 0; odd < 2; odd++)
+            resample(s, s->format->sites[parity][odd], sites[odd], odd, 1, first, end);
+    }
+    float *row = s->values + first;
+    s->kernels->develop((float *[]){ row, row + s->width, row + 2 * s->width }, row + 3 * s->width, development,
+                        end - first);
+}
+
+static void sample(const abr_sampler *s, int64_t y, int64_t first, int64_t end)
+{
+    float *row = s->values + first;
+    if (s->format->is_mosaic) {
+        sample_mosaic(s, y, first, end);
+    } else {
+        for (int plane = 0; plane < s->format->plane_count; plane++)
+            sample_plane(s, plane, y, first, end);
+        for (int c = s->format->component_count; c < 3; c++)
+            memset(row + c * s->width, 0, (end - first) * sizeof *row);
+    }
+    s->kernels->color((float *[]){ row, row + s->width, row + 2 * s->width }, &s->picture->coloring, end - first);
+}
+
+void abr_sampler_row(abr_sampler *s, int64_t y, int64_t first, int64_t end)
+{
+    const abr_rect *target = &s->picture->target;
+    const int64_t left = abr_clamp(target->x, 0, s->width),
+                  right = abr_clamp(target->x + target->width, left, s->width);
+    const bool padding_only = y < target->y || y >= target->y + target->height;
+    const int64_t from = padding_only ? end : abr_clamp(left, first, end), to = abr_clamp(right, from, end);
+    if (from < to) {
+        if (!s->located)
+            locate_columns(s, left, right);
+        s->located = true;
+        sample(s, y, from, to);
+    }
+    for (int c = 0; c < 3; c++) {
+        float *row = s->values + c * s->width;
+        const float padding = s->picture->padding[c];
+        for (int64_t x = first; x < from; x++)
+            row[x] = padding;
+        for (int64_t x = to; x < end; x++)
+            row[x] = padding;
+    }
+}
