@@ -9,17 +9,12 @@ static double gflops(uint64_t multiply_adds, double ns)
     return ns > 0 ? 2.0 * multiply_adds / ns : 0;
 }
 
-static size_t timed_steps(const measurement *m)
-{
-    return m->step_ns ? abr_result_describe(m->profile)->step_count : 0;
-}
-
 /* Never 0, so that it can divide. */
 static double sum_of_steps_ns(const measurement *m)
 {
     double sum = 0;
-    for (size_t i = 0; i < timed_steps(m); i++)
-        sum += m->step_ns[i];
+    for (size_t i = 0; i < m->step_count; i++)
+        sum += m->steps[i].median_ns;
     return MAX(sum, 1);
 }
 
@@ -27,9 +22,9 @@ static json_t *layers_as_json(const measurement *m)
 {
     json_t *layers = json_array();
     const double sum_ns = sum_of_steps_ns(m);
-    for (size_t i = 0; i < timed_steps(m); i++) {
-        const abr_step_info *step = abr_result_step(m->profile, i);
-        const double ns = m->step_ns[i];
+    for (size_t i = 0; i < m->step_count; i++) {
+        const timed_step *step = &m->steps[i];
+        const double ns = step->median_ns;
         json_array_append_new(layers, json_pack("{so so so so so so}", "name", value_text(step->name), "kind",
                                                 value_text(step->kind), "shape", value_text(step->shape), "median_ms",
                                                 value_rounded(ns / 1e6, 6), "gflops",
@@ -69,9 +64,9 @@ static void add_layers(GString *text, const measurement *m)
     g_string_append_printf(text, "\n\nSteps for an input of %s\n%10s %8s %6s  %-22s %-18s %s", m->shape, "median ms",
                            "GFLOP/s", "share", "kind", "output", "name");
     const double sum_ns = sum_of_steps_ns(m);
-    for (size_t i = 0; i < timed_steps(m); i++) {
-        const abr_step_info *step = abr_result_step(m->profile, i);
-        const double ns = m->step_ns[i];
+    for (size_t i = 0; i < m->step_count; i++) {
+        const timed_step *step = &m->steps[i];
+        const double ns = step->median_ns;
         g_autofree char *name = console_sanitize(step->name);
         g_string_append_printf(text, "\n%10.3f %8.1f %5.1f%%  %-22s %-18s %s", ns / 1e6,
                                gflops(step->multiply_adds, ns), 100 * ns / sum_ns, step->kind, step->shape, name);

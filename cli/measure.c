@@ -166,10 +166,28 @@ static bool time_runs(measurement *result, workload *work, guint runs, GError **
     return true;
 }
 
+/* Only the steps know the cost at this size. They are copied, since their result holds the outputs too. */
+static bool describe_steps(measurement *result, const workload *work, bool layers, GError **error)
+{
+    g_autoptr(abr_result) profile = workload_profile(work, error);
+    if (!profile)
+        return false;
+    result->step_count = layers ? abr_result_describe(profile)->step_count : 0;
+    result->steps = g_new(timed_step, result->step_count);
+    for (size_t i = 0; abr_result_step(profile, i); i++) {
+        const abr_step_info *step = abr_result_step(profile, i);
+        result->multiply_adds += step->multiply_adds * work->requests;
+        if (i < result->step_count)
+            result->steps[i] = (timed_step){ g_strdup(step->name), g_strdup(step->kind), g_strdup(step->shape),
+                                             step->multiply_adds, 0 };
+    }
+    return true;
+}
+
 /* In runs of their own, because timing each step slows the whole. */
 static bool time_steps(measurement *result, const workload *work, GError **error)
 {
-    const size_t steps = abr_result_describe(result->profile)->step_count;
+    const size_t steps = result->step_count;
     const guint runs = MIN(result->runs, MOST_PROFILES);
     g_autoptr(GArray) table = g_array_new(FALSE, TRUE, sizeof(double));
     double *times = (double *)g_array_set_size(table, steps * runs)->data;
@@ -180,9 +198,8 @@ static bool time_steps(measurement *result, const workload *work, GError **error
         for (size_t i = 0; i < steps && abr_result_step(profile, i); i++)
             times[i * runs + run] = (double)abr_result_step(profile, i)->time_ns;
     }
-    result->step_ns = g_new(double, steps);
     for (size_t i = 0; i < steps; i++)
-        result->step_ns[i] = median(times + i * runs, runs);
+        result->steps[i].median_ns = median(times + i * runs, runs);
     return true;
 }
 
@@ -195,18 +212,17 @@ bool measure(measurement *result, const loaded_model *loaded, const options *opt
     result->requests = work.requests;
     result->shape = work.inputs->len ? value_shape_text(work.inputs->pdata[0]) : g_strdup("none");
 
-    /* Only the steps know the cost at this size. This run also makes the plan. */
-    result->profile = workload_profile(&work, error);
-    if (!result->profile)
-        return false;
-    for (size_t i = 0; abr_result_step(result->profile, i); i++)
-        result->multiply_adds += abr_result_step(result->profile, i)->multiply_adds * work.requests;
-    return time_runs(result, &work, opts->runs, error) && (!opts->layers || time_steps(result, &work, error));
+    return describe_steps(result, &work, opts->layers, error) && time_runs(result, &work, opts->runs, error) &&
+           (!opts->layers || time_steps(result, &work, error));
 }
 
 void measurement_clear(measurement *result)
 {
     g_free(result->shape);
-    abr_result_unref(result->profile);
-    g_free(result->step_ns);
+    for (size_t i = 0; i < result->step_count; i++) {
+        g_free(result->steps[i].name);
+        g_free(result->steps[i].kind);
+        g_free(result->steps[i].shape);
+    }
+    g_free(result->steps);
 }

@@ -5,14 +5,20 @@
 #include "load.h"
 
 typedef struct {
+    char *name, *kind, *shape;
+    uint64_t multiply_adds;
+    double median_ns;
+} timed_step;
+
+typedef struct {
     int batch;
     int requests; /* How many make up the batch: more than one if the model's own batch is fixed. */
     char *shape;  /* Of the first input of a request. */
     guint runs;
     double median_ns, min_ns, p99_ns;
     uint64_t multiply_adds; /* Of the whole batch. */
-    abr_result *profile;    /* One request's steps... */
-    double *step_ns;        /* ...and with --layers, the median time of each. */
+    timed_step *steps;      /* Of one request, with --layers. */
+    size_t step_count;
 } measurement;
 
 /* The smallest batch that the model takes. */
