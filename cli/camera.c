@@ -92,7 +92,7 @@ void camera_open(camera *cam, run_state *run, int index, int depth, int decoder_
     cam->index = index;
     cam->name = console_sanitize(text);
     g_autoptr(GError) error = NULL;
-    cam->source = source_open(text, run->opts->frames, decoder_threads, &error);
+    cam->source = source_open(text, run->opts, decoder_threads, &error);
     if (!cam->source) {
         report(cam, error->message);
         return;

@@ -9,7 +9,9 @@
 /* After an error upstream, the pictures before it are still on their way through the decoder. */
 #define GRACE_NS (500 * GST_MSECOND)
 
-#define SINK "appsink name=abreast-sink sync=false max-buffers=1 enable-last-sample=false caps=video/x-raw"
+#define SINK                                                                                                           \
+    "appsink name=abreast-sink sync=false max-buffers=1 enable-last-sample=false caps=\"video/x-raw;" BAYER_MEDIA_TYPE \
+    "\""
 #define DECODEBIN "decodebin name=abreast-decoder " SINK
 
 struct decoder {
@@ -17,10 +19,17 @@ struct decoder {
     GstAppSink *sink;
     container_facts facts;
     decoder_kind kind;
+    bayer_options bayer;
     int threads;
     bool live, playing, delivered;
     GError *failure; /* The first. */
 };
+
+static bool is_uncompressed(const GstCaps *caps)
+{
+    const GstStructure *type = gst_caps_get_size(caps) ? gst_caps_get_structure(caps, 0) : NULL;
+    return type && (gst_structure_has_name(type, "video/x-raw") || gst_structure_has_name(type, BAYER_MEDIA_TYPE));
+}
 
 /* Sound and subtitles come out as they are, and go nowhere. */
 static gboolean should_decode(G_GNUC_UNUSED GstElement *bin, G_GNUC_UNUSED GstPad *pad, GstCaps *caps,
@@ -28,10 +37,17 @@ static gboolean should_decode(G_GNUC_UNUSED GstElement *bin, G_GNUC_UNUSED GstPa
 {
     if (gst_caps_get_size(caps) == 0)
         return TRUE;
-    const GstStructure *type = gst_caps_get_structure(caps, 0);
-    const char *name = gst_structure_get_name(type);
-    return !g_str_has_prefix(name, "audio/") && !g_str_has_prefix(name, "subpicture/") &&
-           !gst_structure_has_name(type, "video/x-raw");
+    const char *name = gst_structure_get_name(gst_caps_get_structure(caps, 0));
+    return !g_str_has_prefix(name, "audio/") && !g_str_has_prefix(name, "subpicture/") && !is_uncompressed(caps);
+}
+
+/* Where it can pull, decodebin ignores the caps that it is given and guesses a type from the bytes. */
+static GstPadProbeReturn refuse_to_pull_pixels(GstPad *pad, GstPadProbeInfo *info, G_GNUC_UNUSED gpointer data)
+{
+    if (GST_QUERY_TYPE(GST_PAD_PROBE_INFO_QUERY(info)) != GST_QUERY_SCHEDULING)
+        return GST_PAD_PROBE_OK;
+    g_autoptr(GstCaps) caps = gst_pad_peer_query_caps(pad, NULL);
+    return is_uncompressed(caps) ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
 }
 
 /* The first track of raw video links. Every other pad is refused. */
@@ -93,6 +109,10 @@ static bool build(decoder *dec, const char *location, GError **error)
     dec->sink = GST_APP_SINK(pipeline_element(dec->pipeline, "abreast-sink"));
     g_autoptr(GstPad) pad = gst_element_get_static_pad(GST_ELEMENT(dec->sink), "sink");
     gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM, offer_video_meta, NULL, NULL);
+    if (dec->kind == DECODE_PIPELINE) {
+        g_autoptr(GstPad) entry = gst_element_get_static_pad(bin, "sink");
+        gst_pad_add_probe(entry, GST_PAD_PROBE_TYPE_QUERY_UPSTREAM, refuse_to_pull_pixels, NULL, NULL);
+    }
     if (bin) {
         g_signal_connect(bin, "autoplug-continue", G_CALLBACK(should_decode), NULL);
         g_signal_connect(bin, "pad-added", G_CALLBACK(on_pad_added), dec);
@@ -116,10 +136,11 @@ static bool start(decoder *dec, const char *location, GError **error)
     return change != GST_STATE_CHANGE_FAILURE;
 }
 
-decoder *decoder_open(decoder_kind kind, const char *location, int threads, GError **error)
+decoder *decoder_open(decoder_kind kind, const char *location, const bayer_options *bayer, int threads, GError **error)
 {
     decoder *dec = g_new0(decoder, 1);
     dec->kind = kind;
+    dec->bayer = *bayer;
     dec->threads = threads;
     if (start(dec, location, error))
         return dec;
@@ -208,7 +229,10 @@ picture *decoder_next(decoder *dec, GCancellable *stop, GError **error)
         g_autoptr(GstSample) sample = gst_app_sink_try_pull_sample(dec->sink, POLL_NS);
         if (sample) {
             dec->delivered = true;
-            return picture_create(sample, orientation(dec), error);
+            picture *pic = picture_create(sample, orientation(dec), &dec->bayer, error);
+            /* Seeing that no shift is needed reads a whole frame, so the first one stands for the rest. */
+            dec->bayer.shift = MAX(dec->bayer.shift, 0);
+            return pic;
         }
         /* In this order, since an element posts its error before it ends the stream. */
         const bool ended = gst_app_sink_is_eos(dec->sink);

@@ -10,8 +10,9 @@ typedef struct decoder decoder;
 
 typedef enum { DECODE_IMAGE, DECODE_VIDEO, DECODE_DEVICE, DECODE_URI, DECODE_PIPELINE } decoder_kind;
 
-/* The caller owns the result. `location` is a path, a URI or a pipeline description, as `kind` says. */
-decoder *decoder_open(decoder_kind kind, const char *location, int threads, GError **error);
+/* The caller owns the result. `location` is a path, a URI or a pipeline description, as `kind` says.
+ * Borrows the gains of `bayer`. */
+decoder *decoder_open(decoder_kind kind, const char *location, const bayer_options *bayer, int threads, GError **error);
 void decoder_close(decoder *dec); /* Accepts NULL. */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(decoder, decoder_close)
 

@@ -1,6 +1,6 @@
 cli_sources = files(
-  'bench.c', 'camera.c', 'console.c', 'container.c', 'decoder.c', 'draw.c', 'encoder.c', 'failure.c', 'files.c',
-  'histogram.c', 'infer.c', 'inspect.c', 'load.c', 'main.c', 'measure.c', 'npy.c', 'options.c', 'picture.c',
+  'bayer.c', 'bench.c', 'camera.c', 'console.c', 'container.c', 'decoder.c', 'draw.c', 'encoder.c', 'failure.c',
+  'files.c', 'histogram.c', 'infer.c', 'inspect.c', 'load.c', 'main.c', 'measure.c', 'npy.c', 'options.c', 'picture.c',
   'pipeline.c', 'record.c', 'rig.c', 'run.c', 'save.c', 'source.c', 'summary.c', 'tensors.c', 'values.c')
 if get_option('b_sanitize').contains('address')
   cli_sources += files('sanitizer.c')

@@ -159,6 +159,15 @@ static const option table[] = {
     { "std", "A[,B,C]", FOR_RUN, FIELD(deviation), read_channels, "Then divide them by this", 1e-6, 1e6 },
     { "pad", "N", FOR_RUN, FIELD(pad), read_real, "Grey level of the padding", 0, 255 },
 
+    { "bayer-stride", "BYTES", FOR_RUN, FIELD(bayer.stride), read_int, "From one row of a Bayer frame to the next", 1,
+      1 << 20 },
+    { "bayer-shift", "N", FOR_RUN, FIELD(bayer.shift), read_int, "Bits under the sample in each Bayer word", 0, 6 },
+    { "black-level", "N", FOR_RUN, FIELD(bayer.black_level), read_real, "The Bayer sample that means no light (0)", 0,
+      G_MAXUINT16 },
+    { "white-balance", "R,G,B", FOR_RUN, FIELD(bayer.gains), read_channels, "Gains for Bayer samples (1)", 0.001,
+      65536 },
+    { "gamma", "G", FOR_RUN, FIELD(bayer.gamma), read_real, "Encode Bayer samples: 2.2 for a linear sensor (1)", 1, 4 },
+
     { "input", "NAME=FILE.npy", FOR_INFER, FIELD(inputs), read_texts, "A tensor; give one for each input",
       .letter = 'i' },
     { "output", "DIR", FOR_INFER, FIELD(output_folder), read_text, "Where to write the outputs", .letter = 'o' },
@@ -218,6 +227,7 @@ bool options_parse(options *opts, const command *cmd, char **arguments, GError *
                        .pad = NOT_GIVEN,
                        .fit = NOT_GIVEN,
                        .order = NOT_GIVEN,
+                       .bayer.shift = NOT_GIVEN,
                        .preload_limit_mb = DEFAULT_PRELOAD_LIMIT_MB,
                        .inputs = g_ptr_array_new_with_free_func(g_free) };
     gboolean wants_help = FALSE;

@@ -8,6 +8,14 @@ typedef enum { FOR_RUN = 1, FOR_INFER = 2, FOR_INSPECT = 4, FOR_BENCH = 8 } comm
 
 #define NOT_GIVEN (-1)
 
+/* What the caps of a Bayer source leave unsaid. A field that was not given is zero, except where noted. */
+typedef struct {
+    int stride;
+    int shift; /* NOT_GIVEN. */
+    double black_level, gamma;
+    GArray *gains; /* Of double: three. */
+} bayer_options;
+
 /* A field that was not given is zero, except where noted. */
 typedef struct {
     char *help;    /* The text to show in place of doing anything. */
@@ -29,6 +37,7 @@ typedef struct {
     bool preload;
     int preload_limit_mb; /* Has a default. */
     char *save, *outputs;
+    bayer_options bayer;
 
     GPtrArray *inputs; /* Of strings. */
     char *output_folder;

@@ -31,11 +31,17 @@ static bool library_takes(const GstVideoInfo *info)
                                         : info->colorimetry.range != GST_VIDEO_COLOR_RANGE_16_235);
 }
 
+static bool is_mosaic(const picture *pic)
+{
+    return pic->sensor.format != ABR_FORMAT_NONE;
+}
+
 abr_frame picture_frame(const picture *pic)
 {
     const GstVideoInfo *info = &pic->video.info;
-    abr_frame frame = ABR_INIT(abr_frame);
-    frame.format = library_format(GST_VIDEO_INFO_FORMAT(info));
+    abr_frame frame = pic->sensor;
+    if (!is_mosaic(pic))
+        frame.format = library_format(GST_VIDEO_INFO_FORMAT(info));
     frame.width = info->width;
     frame.height = info->height;
     for (guint i = 0; i < GST_VIDEO_INFO_N_PLANES(info); i++) {
@@ -82,6 +88,11 @@ cairo_surface_t *picture_to_surface(const picture *pic, GError **error)
     g_autoptr(cairo_surface_t) surface = surface_create(from.width, from.height, error);
     if (!surface)
         return NULL;
+    if (is_mosaic(pic)) {
+        const abr_frame frame = picture_frame(pic);
+        bayer_develop(&frame, surface);
+        return g_steal_pointer(&surface);
+    }
     GstVideoFrame canvas;
     map_surface(&canvas, surface, GST_MAP_WRITE);
     /* The converter refuses to change these. */
@@ -143,6 +154,7 @@ static bool convert(picture *pic, GstVideoOrientationMethod orientation, GError 
         return false;
     gst_video_frame_unmap(&pic->video);
     map_surface(&pic->video, upright, GST_MAP_READ);
+    pic->sensor.format = ABR_FORMAT_NONE;
     return true;
 }
 
@@ -160,25 +172,37 @@ static void read_times(picture *pic, GstSample *sample)
         pic->rate_hz = 1e9 / (double)buffer->duration;
 }
 
-picture *picture_create(GstSample *sample, GstVideoOrientationMethod orientation, GError **error)
+static bool map_sample(picture *pic, GstSample *sample, const bayer_options *bayer, GError **error)
 {
     GstVideoInfo info;
-    GstVideoFrame video;
     const GstCaps *caps = gst_sample_get_caps(sample);
     GstBuffer *buffer = gst_sample_get_buffer(sample);
-    if (!caps || !buffer || !gst_video_info_from_caps(&info, caps) ||
-        !gst_video_frame_map(&video, &info, buffer, GST_MAP_READ)) {
-        fail(error, "its pixels cannot be read");
-        return NULL;
+    if (caps && buffer && gst_structure_has_name(gst_caps_get_structure(caps, 0), BAYER_MEDIA_TYPE)) {
+        g_autoptr(GstBuffer) grey = bayer_as_grey(sample, bayer, &info, &pic->sensor, error);
+        return grey && gst_video_frame_map(&pic->video, &info, grey, GST_MAP_READ);
     }
-    g_autoptr(picture) pic = g_atomic_rc_box_new0(picture);
-    pic->video = video;
+    const bool described = caps && buffer && gst_video_info_from_caps(&info, caps);
+    if (described && !gst_buffer_get_video_meta(buffer) && gst_buffer_get_size(buffer) < info.size)
+        return fail(error, "a buffer of %zu bytes is too small for a frame of %zu: see the source's blocksize",
+                    gst_buffer_get_size(buffer), info.size);
+    return (described && gst_video_frame_map(&pic->video, &info, buffer, GST_MAP_READ)) ||
+           fail(error, "its pixels cannot be read");
+}
+
+picture *picture_create(GstSample *sample, GstVideoOrientationMethod orientation, const bayer_options *bayer,
+                        GError **error)
+{
+    picture mapped = { .sensor = ABR_INIT(abr_frame) };
+    if (!map_sample(&mapped, sample, bayer, error))
+        return NULL;
+    g_autoptr(picture) pic = g_atomic_rc_box_dup(sizeof mapped, &mapped);
+    const GstVideoInfo *info = &pic->video.info;
     read_times(pic, sample);
-    if (MAX(info.width, info.height) > ABR_MAX_FRAME_SIDE) {
+    if (MAX(info->width, info->height) > ABR_MAX_FRAME_SIDE) {
         fail(error, "its pictures are more than %d pixels a side", ABR_MAX_FRAME_SIDE);
         return NULL;
     }
-    const bool ready = library_takes(&info) && orientation == GST_VIDEO_ORIENTATION_IDENTITY;
+    const bool ready = (is_mosaic(pic) || library_takes(info)) && orientation == GST_VIDEO_ORIENTATION_IDENTITY;
     return ready || convert(pic, orientation, error) ? g_steal_pointer(&pic) : NULL;
 }
 

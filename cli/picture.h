@@ -2,13 +2,11 @@
 #ifndef CLI_PICTURE_H
 #define CLI_PICTURE_H
 
-#include "failure.h"
-
-#include <cairo.h>
-#include <gst/video/video.h>
+#include "bayer.h"
 
 typedef struct {
-    GstVideoFrame video; /* Mapped. */
+    GstVideoFrame video; /* Mapped. A Bayer mosaic passes for grey. */
+    abr_frame sensor;    /* A mosaic's format and sensor, without pixels. Otherwise its format is ABR_FORMAT_NONE. */
     int64_t pts_ns;      /* 0 if the source gives no time. */
     double rate_hz;      /* The source's frame rate; 0 if it gives none. */
     int64_t index;       /* Its place in its source. */
@@ -16,7 +14,8 @@ typedef struct {
 } picture;
 
 /* Shares the sample's pixels, unless they must be converted or turned. */
-picture *picture_create(GstSample *sample, GstVideoOrientationMethod orientation, GError **error);
+picture *picture_create(GstSample *sample, GstVideoOrientationMethod orientation, const bayer_options *bayer,
+                        GError **error);
 picture *picture_ref(picture *pic);
 void picture_unref(picture *pic);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(picture, picture_unref)

@@ -11,6 +11,7 @@
 #define PIPELINE_PREFIX "gst:"
 
 struct source {
+    const bayer_options *bayer;
     GPtrArray *files;
     bool images, folder, live;
     decoder *video; /* Until it ends. */
@@ -48,7 +49,7 @@ static bool list_folder(source *src, const char *path, GError **error)
 
 static bool open_video(source *src, decoder_kind kind, const char *location, int threads, GError **error)
 {
-    src->video = decoder_open(kind, location, threads, error);
+    src->video = decoder_open(kind, location, src->bayer, threads, error);
     if (!src->video)
         return false;
     src->live = decoder_is_live(src->video);
@@ -86,18 +87,19 @@ static bool open_text(source *src, const char *text, int threads, GError **error
     return path ? open_path(src, path, threads, error) : open_video(src, DECODE_URI, text, threads, error);
 }
 
-source *source_open(const char *text, int frame_limit, int decoder_threads, GError **error)
+source *source_open(const char *text, const options *opts, int decoder_threads, GError **error)
 {
     source *src = g_new0(source, 1);
     src->files = g_ptr_array_new_with_free_func(g_free);
-    src->frame_limit = frame_limit ? frame_limit : G_MAXINT64;
+    src->bayer = &opts->bayer;
+    src->frame_limit = opts->frames ? opts->frames : G_MAXINT64;
     if (!open_text(src, text, decoder_threads, error)) {
         source_close(src);
         return NULL;
     }
     if (src->images)
         src->frame_limit = MIN(src->frame_limit, src->files->len);
-    src->length = src->images || frame_limit ? src->frame_limit : -1;
+    src->length = src->images || opts->frames ? src->frame_limit : -1;
     return src;
 }
 
@@ -133,7 +135,7 @@ int64_t source_length(const source *src)
 static picture *next_image(source *src, GCancellable *stop, GError **error)
 {
     const char *path = src->files->pdata[src->next_index];
-    g_autoptr(decoder) dec = decoder_open(DECODE_IMAGE, path, 1, error);
+    g_autoptr(decoder) dec = decoder_open(DECODE_IMAGE, path, src->bayer, 1, error);
     picture *pic = dec ? decoder_next(dec, stop, error) : NULL;
     if (pic) {
         pic->file = path;

@@ -6,8 +6,8 @@
 
 typedef struct source source;
 
-/* The caller owns the result. It ends after `frame_limit` frames, unless that is 0. */
-source *source_open(const char *text, int frame_limit, int decoder_threads, GError **error);
+/* The caller owns the result. Borrows `opts`, for --frames and the options of Bayer sources. */
+source *source_open(const char *text, const options *opts, int decoder_threads, GError **error);
 void source_close(source *src); /* Accepts NULL. Its pictures must be gone. */
 
 bool source_is_live(const source *src);

@@ -4,18 +4,22 @@ python -m tools.coco_map MODEL.onnx DATASET, where DATASET holds images/ and YOL
 """
 
 import argparse
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
 from tools.decoding import Objects, corners, overlaps
-from tools.detectors import MODELS, ReferenceDetector, abreast_on_folder, read_picture
+from tools.detectors import MODELS, ReferenceDetector, abreast_lines, abreast_on_folder, objects_of, read_picture
+from tools.mosaics import JETSON
 from tools.preparation import Array, Size
 
 CONFIDENCE = 0.001
 IOU_LEVELS = np.linspace(0.5, 0.95, 10)
 RECALL_LEVELS = np.linspace(0, 1, 101)
+# Pictures differ in size, so each mosaic is a source of its own, with its own threads and open files.
+SOURCES_A_RUN = 32
 
 
 def read_truth(labels: Path, size: Size) -> Objects:
@@ -55,16 +59,34 @@ def mean_average_precision(found: Mapping[str, Objects], truth: Mapping[str, Obj
     return float(np.mean([average_precision(level, count) for c, count in counts for level in right[classes == c].T]))
 
 
+def read_dataset(dataset: Path) -> tuple[dict[str, Array], dict[str, Objects]]:
+    """The pictures and their true objects, by their files' stems."""
+    pictures = {path.stem: read_picture(path) for path in sorted((dataset / "images").iterdir())}
+    truth = {name: read_truth(dataset / "labels" / f"{name}.txt", p.shape[:2]) for name, p in pictures.items()}
+    return pictures, truth
+
+
 def compare(binary: Path, model: Path, layout: str, dataset: Path) -> tuple[float, float]:
     """Abreast's figure, then ONNX Runtime's."""
+    pictures, truth = read_dataset(dataset)
     ours = abreast_on_folder(binary, model, dataset / "images", CONFIDENCE)
     detect = ReferenceDetector(model, layout)
-    theirs, truth = {}, {}
-    for path in sorted((dataset / "images").iterdir()):
-        picture = read_picture(path)
-        theirs[path.stem] = detect(picture, CONFIDENCE)
-        truth[path.stem] = read_truth(dataset / "labels" / f"{path.stem}.txt", picture.shape[:2])
+    theirs = {name: detect(picture, CONFIDENCE) for name, picture in pictures.items()}
     return mean_average_precision(ours, truth), mean_average_precision(theirs, truth)
+
+
+def compare_bayer(binary: Path, model: Path, dataset: Path) -> tuple[float, float]:
+    """Abreast's figure on mosaics made from the pictures, then on the pictures themselves."""
+    pictures, truth = read_dataset(dataset)
+    found: dict[str, Objects] = {}
+    for first in range(0, len(pictures), SOURCES_A_RUN):
+        names = list(pictures)[first : first + SOURCES_A_RUN]
+        with tempfile.TemporaryDirectory() as folder:
+            sources = [JETSON.source(Path(folder) / name, [JETSON.mosaic(pictures[name])]) for name in names]
+            lines = abreast_lines(binary, model, *sources, *JETSON.options(), "--conf", CONFIDENCE)
+        found |= {names[line["camera"]]: objects_of(line) for line in lines}
+    plain = abreast_on_folder(binary, model, dataset / "images", CONFIDENCE)
+    return mean_average_precision(found, truth), mean_average_precision(plain, truth)
 
 
 def main() -> None:
@@ -73,7 +95,12 @@ def main() -> None:
     parser.add_argument("dataset", type=Path)
     parser.add_argument("--layout", help=f"for ONNX Runtime's side; known for {', '.join(MODELS)}")
     parser.add_argument("--abreast", type=Path, default=Path("build/abreast"), help="default: %(default)s")
+    parser.add_argument("--bayer", action="store_true", help="compare linear 10-bit mosaics with the pictures instead")
     args = parser.parse_args()
+    if args.bayer:
+        mosaics, pictures = compare_bayer(args.abreast, args.model, args.dataset)
+        print(f"{args.model.stem} mAP50-95: Bayer {mosaics:.4f}, RGB {pictures:.4f}")
+        return
     layout = args.layout or MODELS.get(args.model.stem)
     if layout is None:
         parser.error(f"give --layout for {args.model.name}")

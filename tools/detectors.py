@@ -26,13 +26,18 @@ def objects_of(line: dict[str, Any]) -> Objects:
     return Objects(boxes.reshape(-1, 4), scores, classes.astype(int))
 
 
-def abreast_on_folder(binary: Path, model: Path, folder: Path, confidence: float) -> dict[str, Objects]:
-    """Each picture's objects, by its file's stem."""
-    command = [str(part) for part in (binary, "run", model, folder, "--conf", confidence)]
+def abreast_lines(binary: Path, model: Path, *arguments: object) -> list[dict[str, Any]]:
+    command = [str(part) for part in (binary, "run", model, *arguments)]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(f"{' '.join(command)} failed: {done.stderr}")
-    return {Path(line["file"]).stem: objects_of(line) for line in json_lines(done.stdout)}
+    return json_lines(done.stdout)
+
+
+def abreast_on_folder(binary: Path, model: Path, folder: Path, confidence: float) -> dict[str, Objects]:
+    """Each picture's objects, by its file's stem."""
+    lines = abreast_lines(binary, model, folder, "--conf", confidence)
+    return {Path(line["file"]).stem: objects_of(line) for line in lines}
 
 
 def read_picture(path: Path) -> Array:

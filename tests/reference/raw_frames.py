@@ -45,7 +45,7 @@ class RawFrame:
         if self.format in SUBSAMPLING:
             colorimetry = f"{1 if self.full_range else 2}:{MATRICES[self.matrix][0]}:5:1"
             caps += f",colorimetry=(string){colorimetry},chroma-site={self.site}"
-        return f'gst:filesrc location="{path}" blocksize={size} ! {caps} ! queue'
+        return f'gst:filesrc location="{path}" blocksize={size} ! {caps}'
 
     def _yuv(self, rows, columns):
         _, red_share, blue_share = MATRICES[self.matrix]
