@@ -6,6 +6,8 @@ import json
 from importlib.metadata import version
 from pathlib import Path
 
+import cv2
+
 from bench import machine
 from bench.command import Abreast
 from bench.plot import plot
@@ -19,6 +21,7 @@ SECTIONS = {
     "tensor": "tensor to tensor on 1 and 2 threads, and loading",
     "frame": "frame to boxes for one camera",
     "tick": "triggered cameras: 1 to 5 and 16 for the first model, 5 for the others",
+    "bayer": "a 10-bit Bayer frame to a tensor, beside OpenCV, on 1 and 2 threads",
     "batch": "time per image and working memory against the batch",
     "size": "time per pixel against the input's size",
     "memory": "the peak resident size of five cameras",
@@ -57,6 +60,7 @@ def main() -> None:
         "kernels": abreast.bench(args.data / "models" / f"{args.models[0]}.onnx", 1)["kernels"],
         "OpenVINO": version("openvino"),
         "ONNX Runtime": version("onnxruntime"),
+        "OpenCV": cv2.__version__,
         "rounds": effort.rounds,
     }
     sections, results = Sections(abreast, args.data, args.models, effort), {}

@@ -21,15 +21,23 @@ class Abreast:
     def bench(self, model: Path, runs: int, *options: object) -> dict[str, Any]:
         return dict(json.loads(self._call("bench", model, "--json", "--runs", runs, *options)))
 
-    def run(self, model: Path, videos: Sequence[Path], frames: int, *options: object) -> list[dict[str, Any]]:
-        return json_lines(self._call("run", model, *videos, "--frames", frames, *options))
+    def run(self, model: Path, sources: Sequence[Path | str], frames: int, *options: object) -> list[dict[str, Any]]:
+        return json_lines(self._call("run", model, *sources, "--frames", frames, *options))
 
-    def ticks_ms(self, model: Path, videos: Sequence[Path], ticks: int, period_s: float) -> list[float]:
+    def ticks_ms(
+        self,
+        model: Path,
+        sources: Sequence[Path | str],
+        ticks: int,
+        period_s: float,
+        *options: object,
+        stage: str = "total",
+    ) -> list[float]:
         """The latency of each tick, which is that of its slowest camera."""
-        lines = self.run(model, videos, ticks, "--trigger", 1 / period_s, "--preload")
-        if len(lines) != ticks * len(videos):
-            raise SystemExit(f"Abreast answered {len(lines)} of {ticks * len(videos)} frames")
-        return [max(line["latency_ms"]["total"] for line in lines if line["frame"] == tick) for tick in range(ticks)]
+        lines = self.run(model, sources, ticks, "--trigger", 1 / period_s, "--preload", *options)
+        if len(lines) != ticks * len(sources):
+            raise SystemExit(f"Abreast answered {len(lines)} of {ticks * len(sources)} frames")
+        return [max(line["latency_ms"][stage] for line in lines if line["frame"] == tick) for tick in range(ticks)]
 
     def _call(self, *arguments: object) -> str:
         command = [str(part) for part in (self._binary, *arguments)]

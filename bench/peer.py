@@ -4,12 +4,18 @@ import multiprocessing
 import os
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
 from statistics import median
-from typing import Any
+from typing import Any, Protocol
 
-from bench.workloads import Workload
+
+class Work(Protocol):
+    def settings(self, peer: str) -> Sequence[Any]:
+        """The ways in which that peer can do it."""
+
+    def start(self, setting: Any) -> Callable[[], object]:
+        """Returns a function that does it once."""
 
 
 def _times_ms(work: Callable[[], object], runs: int, period_s: float = 0) -> list[float]:
@@ -24,7 +30,7 @@ def _times_ms(work: Callable[[], object], runs: int, period_s: float = 0) -> lis
     return times
 
 
-def _serve(connection: Connection, peer: str, workload: Workload, trial_ms: float) -> None:
+def _serve(connection: Connection, peer: str, workload: Work, trial_ms: float) -> None:
     settings = workload.settings(peer)
     tried: dict[str, float] = {}
     for setting in settings:
@@ -45,7 +51,7 @@ def _serve(connection: Connection, peer: str, workload: Workload, trial_ms: floa
 class Peer:
     """Tries each of the peer's settings on the workload, and keeps the fastest. Close it when done."""
 
-    def __init__(self, name: str, workload: Workload, trial_ms: float) -> None:
+    def __init__(self, name: str, workload: Work, trial_ms: float) -> None:
         context = multiprocessing.get_context("spawn")
         self._connection, theirs = context.Pipe()
         self._process = context.Process(target=_serve, args=(theirs, name, workload, trial_ms))

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from bench.sections import BATCH_MODEL, RIG, Row
 from bench.tables import CONTENDERS
-from bench.targets import Results, grouped, speedup
+from bench.targets import Results, grouped, speedup, threads_text
 
 COLOURS = dict(zip(CONTENDERS, ["#d9480f", "#4c78a8", "#9aa5b1"], strict=True))
 BAR = 0.27
@@ -46,7 +46,7 @@ def plot(title: str, results: Results, path: Path) -> bool:
     """False if the sections that ran have nothing to draw."""
     ticks = results.get("tick", [])
     bars = {
-        f"Tensor to tensor, {threads} thread{'s' * (threads > 1)}": rows
+        f"Tensor to tensor, {threads_text(threads)}": rows
         for threads, rows in grouped(results.get("tensor", []), "threads").items()
     }
     bars["Frame to boxes, one camera"] = results.get("frame", [])

@@ -4,18 +4,25 @@ import contextlib
 import itertools
 import math
 import sys
-from collections.abc import Callable, Iterator, Mapping
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
 
+import cv2
+
 from bench import machine
 from bench.command import Abreast
-from bench.peer import Peer
+from bench.demosaic import OPENCV, Demosaic
+from bench.peer import Peer, Work
 from bench.runtimes import PEERS
 from bench.workloads import Workload
+from tools.detectors import read_frames
+from tools.mosaics import JETSON
+from tools.onnx_builder import Builder
 
 Row = dict[str, Any]
 
@@ -27,6 +34,10 @@ ATTENTION_KINDS = ("matmul", "softmax", "pack", "attention")
 WARM_UP_TICKS = 1
 # The trigger's period over the slowest contender's tick, so that no tick waits for the one before.
 SLACK = 1.2
+BAYER_SOURCE, BAYER_INPUT = (1200, 1920), (640, 640)
+# Both sides go through this many different frames, so that neither finds the next one in a core's cache.
+BAYER_FRAMES = 20
+BAYER_PERIOD_S = 1 / 30
 
 
 @dataclass(frozen=True)
@@ -81,6 +92,14 @@ class Sections:
         curve = [self._tick(self._models[0], cameras) for cameras in self._effort.cameras]
         return curve + [self._tick(name, RIG) for name in self._models[1:]]
 
+    def bayer(self) -> list[Row]:
+        pictures = (cv2.resize(frame, BAYER_SOURCE[::-1]) for frame in read_frames(self._rig[0], BAYER_FRAMES))
+        with tempfile.TemporaryDirectory() as folder:
+            mosaics, model = Path(folder) / "mosaics", save_trivial_model(Path(folder) / "model.onnx")
+            source = JETSON.source(mosaics, list(map(JETSON.mosaic, pictures)))
+            works = (Demosaic(mosaics, BAYER_SOURCE, BAYER_INPUT, threads) for threads in self._thread_counts)
+            return [self._bayer(model, source, work) for work in works]
+
     def batch(self) -> list[Row]:
         return [row for side in self._effort.sides for row in self._batches(side)]
 
@@ -101,10 +120,10 @@ class Sections:
         return self._data / "models" / f"{name}.onnx"
 
     @contextlib.contextmanager
-    def _peers(self, workload: Workload) -> Iterator[dict[str, Peer]]:
+    def _peers(self, workload: Work, names: Sequence[str] = PEERS) -> Iterator[dict[str, Peer]]:
         with contextlib.ExitStack() as stack:
             start = partial(Peer, workload=workload, trial_ms=self._effort.turn_ms)
-            yield {name: stack.enter_context(contextlib.closing(start(name))) for name in PEERS}
+            yield {name: stack.enter_context(contextlib.closing(start(name))) for name in names}
 
     def _contest(
         self, ours: Callable[[], list[float]], peers: Mapping[str, Peer], runs: int, period_s: float = 0
@@ -149,6 +168,18 @@ class Sections:
             results = self._contest(ours, peers, runs, period_s)
         return {"model": name, "cameras": cameras, "period_s": period_s, "contenders": results}
 
+    def _bayer(self, model: Path, source: str, work: Demosaic) -> Row:
+        announce(f"Bayer to tensor, threads {work.threads}")
+        options = [*JETSON.options(), "--layout", "raw", "--fit", "letterbox", "--threads", work.threads]
+
+        def ours() -> list[float]:
+            times = self._abreast.ticks_ms(model, [source], BAYER_FRAMES, BAYER_PERIOD_S, *options, stage="pre")
+            return times[WARM_UP_TICKS:]
+
+        with machine.confined_to(work.threads), self._peers(work, [OPENCV]) as peers:
+            results = self._contest(ours, peers, BAYER_FRAMES - WARM_UP_TICKS, BAYER_PERIOD_S)
+        return {"threads": work.threads, "contenders": results}
+
     def _bench_square(self, side: int, batch: int, *options: object) -> Row:
         runs = max(1, round(self._effort.rounds * (self._effort.sides[0] / side) ** 2 / batch))
         report = self._abreast.bench(
@@ -176,15 +207,19 @@ class Sections:
         return [sum(layer["median_ms"] for layer in layers if not layer["kind"].startswith(ATTENTION_KINDS))]
 
 
+def save_trivial_model(path: Path) -> Path:
+    """It needs the whole input tensor, and does next to nothing with it."""
+    g = Builder()
+    g.output(g.node("GlobalAveragePool", g.input("images", (1, 3, *BAYER_INPUT))), (1, 3, 1, 1))
+    return g.save(path)
+
+
 def input_size(facts: Row) -> tuple[int, int]:
     height, width = facts["preparation"]["size"]
     return height, width
 
 
 def tensors_mb(side: int) -> float:
-    """What `abreast bench` holds for each picture of BATCH_MODEL: three planes in, 84 values a cell out.
-
-    The output counts twice, because the command keeps its profiling run's result while it times the others.
-    """
+    """What `abreast bench` holds for each picture of BATCH_MODEL: three planes in, 84 values a cell out."""
     cells = sum((side // stride) ** 2 for stride in (8, 16, 32))
-    return 4 * (3 * side**2 + 2 * 84 * cells) / 1e6
+    return 4 * (3 * side**2 + 84 * cells) / 1e6

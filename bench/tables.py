@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from bench.demosaic import OPENCV
 from bench.runtimes import PEERS
 from bench.sections import ABREAST, BATCH_MODEL, Row
 from bench.targets import Results, Target, ns_per_pixel, speedup, targets
@@ -35,6 +36,12 @@ def _contest(title: str, key: str, rows: list[Row]) -> str:
     return _table(f"{title}, median ms", ["model", key, *CONTENDERS, "over the faster peer"], cells)
 
 
+def _bayer(row: Row) -> list[object]:
+    ours, theirs = row["contenders"][ABREAST], row["contenders"][OPENCV]
+    cells = f"{ours['median_ms']:.2f}", f"{theirs['median_ms']:.2f} ({theirs['setting']})", f"{speedup(row):.2f}x"
+    return [row["threads"], *cells]
+
+
 def _shares_of_peak(results: Results) -> Iterator[list[object]]:
     peaks = {row["threads"]: row["gflops"] for row in results.get("limit", [])}
     for row in results.get("tensor", []) if peaks else []:
@@ -54,6 +61,9 @@ def markdown(setup: Mapping[str, object], results: Results) -> str:
         _contest("Tensor to tensor", "threads", section("tensor")),
         _contest("Frame to boxes", "cameras", section("frame")),
         _contest("Tick", "cameras", section("tick")),
+        _table(
+            "Bayer to tensor, median ms", ["threads", ABREAST, OPENCV, "over OpenCV"], map(_bayer, section("bayer"))
+        ),
         _table(
             "The machine's limits",
             ["threads", "FMA peak, GFLOP/s", "reading memory, GB/s"],

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from statistics import geometric_mean
 from typing import NamedTuple
 
-from bench.runtimes import PEERS
 from bench.sections import ABREAST, RIG, Row
 
 Results = Mapping[str, list[Row]]
@@ -27,7 +26,13 @@ class Target(NamedTuple):
 
 def speedup(row: Row) -> float:
     """Against the faster peer."""
-    return float(min(row["contenders"][peer]["median_ms"] for peer in PEERS) / row["contenders"][ABREAST]["median_ms"])
+    times = {name: float(result["median_ms"]) for name, result in row["contenders"].items()}
+    ours = times.pop(ABREAST)
+    return min(times.values()) / ours
+
+
+def threads_text(threads: int) -> str:
+    return f"{threads} thread{'s' * (threads > 1)}"
 
 
 def grouped(rows: list[Row], key: str) -> dict[int, list[Row]]:
@@ -41,13 +46,15 @@ def ns_per_pixel(row: Row) -> float:
 def targets(results: Results) -> Iterator[Target]:
     """Those that the sections in `results` bear on."""
     for threads, rows in grouped(results.get("tensor", []), "threads").items():
-        work = f"tensor to tensor, {threads} thread{'s' * (threads > 1)}"
+        work = f"tensor to tensor, {threads_text(threads)}"
         yield Target(f"{work}: geometric mean", geometric_mean(map(speedup, rows)), 1.25, True)
         yield Target(f"{work}: the worst model", min(map(speedup, rows)), 1.1, True)
     if rows := results.get("frame", []):
         yield Target("frame to boxes, one camera: geometric mean", geometric_mean(map(speedup, rows)), 1.5, True)
     if rows := [row for row in results.get("tick", []) if row["cameras"] == RIG]:
         yield Target("five-camera tick: geometric mean", geometric_mean(map(speedup, rows)), 1.5, True)
+    for row in results.get("bayer", []):
+        yield Target(f"Bayer to tensor, {threads_text(row['threads'])}: over OpenCV", speedup(row), 4, True)
     for side, (one, *more) in grouped(results.get("batch", []), "side").items():
         slowest, largest = (max(row[key] for row in more) / one[key] for key in ("median_ms", "working_mb"))
         yield Target(f"time per image at {side} square: the worst batch over batch 1", slowest, 1.03, False)
