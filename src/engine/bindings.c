@@ -2,6 +2,7 @@
 
 #include "engine/model.h"
 #include "graph/batch.h"
+#include "graph/demand.h"
 #include "graph/fuse.h"
 
 #include <stdlib.h>
@@ -40,6 +41,8 @@ static void build_for_frames(const abr_model *model, abr_binding *binding)
         abr_network_set_outputs(&model->network, graph, outputs);
     if (abr_graph_ok(graph))
         abr_graph_fuse(graph);
+    if (!binding->key.raw_outputs)
+        abr_graph_defer(graph);
 }
 
 /* With the first axis of every input divided by `samples`. */

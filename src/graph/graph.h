@@ -27,13 +27,14 @@ typedef enum {
     ABR_SOFTMAX,   /* `axis` */
     ABR_NORMALIZE, /* To mean 0 and variance 1 along the last axis; `epsilon` */
     ABR_FRAME_TO_TENSOR,   /* No inputs: the request's frame, prepared as the request says. */
-    ABR_SELECT_CANDIDATES, /* The slots below, each [A,n]. No output: it fills the request's candidates. */
+    ABR_GATE,              /* For each row of [A,n], whether its largest is above the request's threshold. */
+    ABR_SELECT_CANDIDATES, /* The slots below: a gate, then each [A,n]. No output: it fills the request's candidates. */
     ABR_PRIMITIVE_COUNT,
 } abr_primitive;
 
-/* Input slots. Those after the first two may be NULL, and so may the boxes. */
+/* Input slots. Those after the first two may be NULL. */
 enum { ABR_IN_DATA, ABR_IN_WEIGHTS, ABR_IN_BIAS, ABR_IN_RESIDUAL, ABR_PRODUCT_INPUTS };
-enum { ABR_IN_SCORES, ABR_IN_BOXES, ABR_IN_OBJECTNESS, ABR_IN_CLASSES, ABR_SELECT_INPUTS };
+enum { ABR_IN_PASSED, ABR_IN_SCORES, ABR_IN_BOXES, ABR_IN_OBJECTNESS, ABR_IN_CLASSES, ABR_SELECT_INPUTS };
 
 typedef enum {
     /* Of two numbers. */
@@ -98,6 +99,17 @@ typedef struct {
     size_t uses;        /* By nodes and as an output, as of the last abr_graph_prune(). */
 } abr_value;
 
+/* Which of a node's elements will be read: those whose anchor has passed the gate. The others may be left as they are.
+ */
+typedef struct {
+    abr_view anchors; /* Each element's anchor, as a view of the gate. */
+    /* Only for convolutions: a pixel has this many anchors, this far apart; and it is also read for the anchors of the
+     * pixels within this many rows and columns. */
+    int64_t repeats, repeat_stride;
+    int64_t reach[2];
+    const abr_value *gate;
+} abr_demand;
+
 struct abr_node {
     abr_primitive primitive;
     const char *name;
@@ -105,6 +117,7 @@ struct abr_node {
     size_t input_count;
     abr_value *output;
     abr_node *previous, *next;
+    const abr_demand *demand; /* NULL if all of the output is needed. */
 
     int axis;
     abr_function function;

@@ -57,7 +57,7 @@ abr_view abr_view_broadcast(const abr_shape *from, const abr_view *view, const a
 bool abr_view_reshape(const abr_shape *from, const abr_view *view, const abr_shape *to, abr_view *result);
 
 /* Walks a shape in row-major order, keeping the place in each of several views. */
-#define ABR_WALK_VIEWS 3
+#define ABR_WALK_VIEWS 4
 typedef struct {
     const abr_shape *shape;
     const abr_view *views;

@@ -1,69 +1,113 @@
 /* The matrix product behind every dense convolution. */
 #include "kernels/vec.h"
 
-/* Products are summed in short chains, which are then added up. Rounding errors grow with a chain's partial sums, and
- * one long chain takes sensitive models such as YOLOX to the limit of exactness. */
-enum { CHAIN = 32 };
-
 /* `rows` by `vectors` sums stay in registers: twelve of AVX2's sixteen, twenty-four of the others' thirty-two. */
-ABR_INLINE void chain(const float *const x[ABR_GEMM_ROWS], size_t begin, size_t end, const float *w,
-                      const float *before, size_t before_stride, float *sums, size_t stride, int rows, int vectors)
+typedef abr_vec accumulators[ABR_GEMM_ROWS][ABR_PANEL_VECTORS];
+
+ABR_INLINE void accumulate(accumulators acc, const float *const *x, ptrdiff_t k, const float *w, int rows, int vectors,
+                           bool first)
 {
-    abr_vec acc[ABR_GEMM_ROWS][ABR_PANEL_VECTORS];
+    abr_vec weights[ABR_PANEL_VECTORS];
     ABR_UNROLL
-    for (int i = 0; i < rows * vectors; i++)
-        acc[i / vectors][i % vectors] = (abr_vec){ 0 };
-    size_t k = begin;
-    do {
-        abr_vec weights[ABR_PANEL_VECTORS];
-        ABR_UNROLL
-        for (int v = 0; v < vectors; v++, w += ABR_LANES)
-            weights[v] = abr_vec_load(w);
-        ABR_UNROLL
-        for (int r = 0; r < rows; r++) {
-            const abr_vec value = abr_vec_splat(x[r][k]);
-            ABR_UNROLL
-            for (int v = 0; v < vectors; v++)
-                acc[r][v] = abr_vec_fma(value, weights[v], acc[r][v]);
-        }
-    } while (++k < end);
+    for (int v = 0; v < vectors; v++)
+        weights[v] = abr_vec_load(w + v * ABR_LANES);
     ABR_UNROLL
-    for (int r = 0; r < rows; r++, sums += stride, before += before_stride) {
+    for (int r = 0; r < rows; r++) {
+        const abr_vec value = abr_vec_splat(x[r][k]);
         ABR_UNROLL
         for (int v = 0; v < vectors; v++)
-            abr_vec_store(sums + v * ABR_LANES, acc[r][v] + abr_vec_load(before + v * ABR_LANES));
+            acc[r][v] = first ? value * weights[v] : abr_vec_fma(value, weights[v], acc[r][v]);
     }
 }
 
-ABR_INLINE void tile(const abr_gemm *g, const float *const *table, const float *w, const float *bias, float *sums,
-                     int rows, int vectors)
+/* Rounding errors grow with a sum's length, and YOLOX amplifies them to the limit of exactness. So products are summed
+ * in chains of about this many, which also keeps a chain's weights in the first cache. */
+enum { CHAIN = 64 };
+
+/* One chain of products, for every row: part of one tap, or several whole ones. It is added to `before`. */
+typedef struct {
+    const float *const *table;
+    size_t table_stride, taps;
+    ptrdiff_t begin, end;
+    const float *weights, *before;
+    size_t before_stride;
+    float *sums;
+    size_t stride;
+} chain;
+
+ABR_INLINE void tile(const chain *c, size_t taps, int rows, int vectors)
 {
-    static const float zeros[ABR_PANEL_VECTORS * ABR_LANES];
-    const size_t taps = g->taps, stride = g->stride, first = g->offset, last = first + g->depth;
-    const float *before = bias ? bias : zeros;
-    size_t before_stride = 0;
-    for (size_t t = 0; t < taps; t++) {
-        const float *x[ABR_GEMM_ROWS];
+    accumulators acc;
+    const float *x[ABR_GEMM_ROWS], *w = c->weights;
+    ABR_UNROLL
+    for (int r = 0; r < rows; r++)
+        x[r] = c->table[r * c->table_stride];
+    const ptrdiff_t width = vectors * ABR_LANES;
+    accumulate(acc, x, c->begin, w, rows, vectors, true);
+    w += width;
+    for (ptrdiff_t k = c->begin + 1, tap = 0;; k = c->begin) {
+        if ((c->end - k) % 2) {
+            accumulate(acc, x, k++, w, rows, vectors, false);
+            w += width;
+        }
+        for (; k < c->end; k += 2, w += 2 * width) {
+            accumulate(acc, x, k, w, rows, vectors, false);
+            accumulate(acc, x, k + 1, w + width, rows, vectors, false);
+        }
+        if (++tap == (ptrdiff_t)taps)
+            break;
         ABR_UNROLL
         for (int r = 0; r < rows; r++)
-            x[r] = table[r * taps + t];
-        for (size_t begin = first, end; begin < last; begin = end) {
-            end = last - begin > CHAIN * 3 / 2 ? begin + CHAIN : last;
-            chain(x, begin, end, w, before, before_stride, sums, stride, rows, vectors);
-            w += (end - begin) * vectors * ABR_LANES;
-            before = sums;
-            before_stride = stride;
-        }
+            x[r] = c->table[r * c->table_stride + tap];
     }
+
+    /* Added last: starting from a large bias would cost every partial sum its low bits. */
+    if (c->before) {
+        ABR_UNROLL
+        for (int i = 0; i < rows * vectors; i++)
+            acc[i / vectors][i % vectors] +=
+                abr_vec_load(c->before + i / vectors * c->before_stride + i % vectors * ABR_LANES);
+    }
+    ABR_UNROLL
+    for (int i = 0; i < rows * vectors; i++)
+        abr_vec_store(c->sums + i / vectors * c->stride + i % vectors * ABR_LANES, acc[i / vectors][i % vectors]);
+}
+
+ABR_INLINE void next_rows(chain *c)
+{
+    c->table += ABR_GEMM_ROWS * c->table_stride;
+    c->sums += ABR_GEMM_ROWS * c->stride;
+    c->before = c->before_stride ? c->sums : c->before;
+}
+
+ABR_INLINE void run_chain(chain c, size_t left, int vectors)
+{
+    for (; c.taps == 1 && left >= ABR_GEMM_ROWS; left -= ABR_GEMM_ROWS, next_rows(&c))
+        tile(&c, 1, ABR_GEMM_ROWS, vectors);
+    for (; left >= ABR_GEMM_ROWS; left -= ABR_GEMM_ROWS, next_rows(&c))
+        tile(&c, c.taps, ABR_GEMM_ROWS, vectors);
+    ABR_WITH_FEW(left, tile(&c, c.taps, few, vectors))
 }
 
 ABR_INLINE void panel(const abr_gemm *g, size_t channel, int vectors)
 {
-    const float *w = g->weights + channel * g->taps * g->depth, *bias = g->bias ? g->bias + channel : NULL;
-    size_t r = 0;
-    for (; r + ABR_GEMM_ROWS <= g->count; r += ABR_GEMM_ROWS)
-        tile(g, g->rows + r * g->taps, w, bias, g->sums + r * g->stride + channel, ABR_GEMM_ROWS, vectors);
-    ABR_WITH_FEW(g->count - r, tile(g, g->rows + r * g->taps, w, bias, g->sums + r * g->stride + channel, few, vectors))
+    chain c = { .table_stride = g->taps,
+                .weights = g->weights + channel * g->taps * g->depth,
+                .before = g->bias ? g->bias + channel : NULL,
+                .sums = g->sums + channel,
+                .stride = g->stride };
+    for (size_t tap = 0; tap < g->taps; tap += c.taps)
+        for (size_t k = 0; k < g->depth; k += c.end - c.begin) {
+            for (c.taps = 1; tap + c.taps < g->taps && (c.taps + 1) * g->depth <= CHAIN;)
+                c.taps++;
+            c.table = g->rows + tap;
+            c.begin = g->offset + k;
+            c.end = c.begin + (2 * (g->depth - k) > 3 * CHAIN ? CHAIN : g->depth - k);
+            run_chain(c, g->count, vectors);
+            c.weights += c.taps * (c.end - c.begin) * vectors * ABR_LANES;
+            c.before = c.sums;
+            c.before_stride = c.stride;
+        }
 }
 
 static void gemm(const abr_gemm *g)

@@ -26,6 +26,7 @@ typedef struct {
     const float *const *rows;
     size_t offset;
     size_t count, taps, depth;
+
     const float *weights;
     const float *bias;      /* NULL for zeros. */
     size_t channels, panel; /* Multiples of the table's `lanes`; `panel` is the table's. */

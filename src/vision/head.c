@@ -1,4 +1,4 @@
-/* Each layout as SelectCandidates' inputs. They are all views, so nothing is copied to make them. */
+/* Each layout as SelectCandidates' inputs.  */
 #include "vision/head.h"
 
 #include "graph/build.h"
@@ -34,7 +34,7 @@ int64_t abr_head_build(const abr_head *head, abr_graph *g, abr_value *const *out
         break;
     case ABR_LAYOUT_YOLOV5:
     case ABR_LAYOUT_YOLOX:
-        in[ABR_IN_OBJECTNESS] = first_sample(g, x, axis, 4, 1);
+        in[ABR_IN_OBJECTNESS] = first_sample(g, abr_build_column(g, x, axis, 4), axis, 0, 1);
         in[ABR_IN_SCORES] = first_sample(g, x, axis, 5, classes);
         break;
     default:
@@ -46,6 +46,9 @@ int64_t abr_head_build(const abr_head *head, abr_graph *g, abr_value *const *out
     const int64_t anchors = in[ABR_IN_SCORES]->shape.dims[0];
     if (in[ABR_IN_BOXES] && in[ABR_IN_BOXES]->shape.dims[0] != anchors)
         abr_graph_fail(g, ABR_BAD_MODEL, "the outputs have different numbers of scores and boxes");
+    /* No score is above 1, so an anchor whose objectness fails is out whatever its classes score. */
+    abr_value *gated = in[ABR_IN_OBJECTNESS] ? in[ABR_IN_OBJECTNESS] : in[ABR_IN_SCORES];
+    in[ABR_IN_PASSED] = abr_graph_add(g, (abr_node){ ABR_GATE, ABR_INPUTS(gated) }, ABR_BOOL, ABR_SHAPE(anchors));
     abr_graph_add(g, (abr_node){ ABR_SELECT_CANDIDATES, .inputs = in, .input_count = ABR_SELECT_INPUTS }, ABR_FLOAT32,
                   (abr_shape){ 0 });
     return anchors;

@@ -36,9 +36,10 @@ static abr_matrix_view any_matrix(abr_check *c, size_t rows, size_t columns)
 static void check_gemm(abr_check *c)
 {
     abr_gemm g = { .offset = PICK(0, 3),
+
                    .count = PICK(0, 19),
                    .taps = PICK(1, 4),
-                   .depth = PICK(0, 1) ? PICK(1, 21) : PICK(40, 100),
+                   .depth = PICK(0, 1) ? PICK(1, 21) : PICK(60, 170),
                    .channels = PICK(0, 9) * c->isa->lanes,
                    .panel = c->isa->panel };
     g.stride = g.channels + PICK(0, 3);
@@ -58,7 +59,7 @@ static void check_gemm(abr_check *c)
 
 static void check_finish(abr_check *c)
 {
-    abr_finish f = { .rows = PICK(0, 4),
+    abr_finish f = { .rows = PICK(0, 9),
                      .columns = PICK(0, 67),
                      .residual_first = PICK(0, 1),
                      .activation = { PICK(0, ABR_ACT_COUNT - 1), 0.2f, 0.5f } };

@@ -10,6 +10,7 @@ static const abr_lowering lowerings[ABR_PRIMITIVE_COUNT] = {
     [ABR_SOFTMAX] = { abr_plan_along_axis, ABR_WRITES_ITS_AXIS },
     [ABR_NORMALIZE] = { abr_plan_along_axis, ABR_WRITES_ITS_AXIS },
     [ABR_FRAME_TO_TENSOR] = { abr_plan_frame, ABR_WRITES_CHANNELS },
+    [ABR_GATE] = { abr_plan_gate, ABR_WRITES_ROW_MAJOR },
     [ABR_SELECT_CANDIDATES] = { abr_plan_select, ABR_WRITES_ROW_MAJOR },
 };
 
@@ -55,15 +56,22 @@ static abr_place lower_node(abr_planner *p, const abr_node *node)
         abr_layout_order(node, p->places, order);
         out = abr_plan_room(p, output->type, &output->shape, order);
     }
+    if (node->demand && node->primitive == ABR_CONV)
+        p->found_region = abr_plan_demand(p);
+    else if (node->demand)
+        p->wanted = (abr_place){ abr_plan_place(p, node->demand->gate).buffer, node->demand->anchors };
     if (node->primitive == ABR_CONCAT) {
         abr_place part = out;
         for (size_t i = 0; i < node->input_count; i++) {
             bring(p, node->inputs[i], part);
             part.view.offset += node->inputs[i]->shape.dims[node->axis] * part.view.strides[node->axis];
+            p->wanted.view.offset += node->inputs[i]->shape.dims[node->axis] * p->wanted.view.strides[node->axis];
         }
     } else if (abr_shape_elements(&output->shape)) {
         abr_lowering_of(node).plan(p, out);
     }
+    p->found_region = NULL;
+    p->wanted = (abr_place){ 0 };
     return out;
 }
 

@@ -41,6 +41,7 @@ struct abr_step {
     abr_step_fn *run;
     /* A spatial step computes its region, `grain` pixels at a time, in `tiles` tiles each. Any other has no region. */
     const abr_region *region;
+    const abr_buffer *found_region; /* If set, an earlier step has left a region there to be computed instead. */
     int64_t grain;
     size_t tiles;
     bool prepares; /* Its time counts as preparation. */
@@ -85,17 +86,20 @@ static inline float *abr_place_run(const abr_place *place, const abr_pass *pass,
     return place->buffer ? abr_place_floats(place, pass) + abr_pixel_offset(place, run->image, run->y, run->x) : NULL;
 }
 
+static inline const abr_region *abr_step_region(const abr_step *step, const abr_pass *pass)
+{
+    return step->found_region ? abr_buffer_address(step->found_region, pass) : step->region;
+}
+
 static inline size_t abr_step_tiles(const abr_step *step, const abr_pass *pass)
 {
-    (void)pass;
-    return step->tiles * (step->region ? abr_divide_up(step->region->pixels, step->grain) : 1);
+    return step->tiles * (step->region ? abr_divide_up(abr_step_region(step, pass)->pixels, step->grain) : 1);
 }
 
 /* The pixels of a spatial step's tile. */
 static inline abr_cursor abr_step_cursor(const abr_step *step, const abr_pass *pass, size_t tile)
 {
-    (void)pass;
-    return abr_region_cursor(step->region, (int64_t)(tile / step->tiles) * step->grain, step->grain);
+    return abr_region_cursor(abr_step_region(step, pass), (int64_t)(tile / step->tiles) * step->grain, step->grain);
 }
 
 #endif

@@ -56,6 +56,8 @@ void *abr_plan_step(abr_planner *p, size_t bytes, abr_step_fn *run, const char *
     va_start(arguments, kind);
     vsnprintf(text, sizeof text, kind, arguments);
     va_end(arguments);
+    if (p->node->demand)
+        snprintf(text + strlen(text), sizeof text - strlen(text), ", on demand");
     const abr_step_info info = { .name = p->node->name,
                                  .kind = keep_text(p->graph, text),
                                  .shape = keep_text(p->graph, abr_shape_text(&p->node->output->shape).text) };
@@ -98,6 +100,7 @@ void abr_plan_region(abr_planner *p, abr_step *step, const abr_shape *shape, int
     if (region)
         *region = abr_region_dense(p->graph, shape);
     step->region = region;
+    step->found_region = abr_plan_use(p, (abr_place){ .buffer = p->found_region }).buffer;
     step->grain = abr_max(grain, 1);
 }
 

@@ -17,6 +17,9 @@ typedef struct {
     /* By value id: where each value is, once its node has been planned; and where it would best be written. */
     abr_place *places, *homes;
     const abr_node *node; /* The one being planned. */
+    /* If it is deferred: a convolution's region, or else for each element of the tensor being written, whether to. */
+    abr_buffer *found_region;
+    abr_place wanted;
 
     abr_step *steps, **last_step;
     size_t step_count;
@@ -42,6 +45,9 @@ abr_place abr_plan_use(abr_planner *p, abr_place place);
 /* Makes a step spatial, over all the pixels of `shape`, in pieces of `grain`. */
 void abr_plan_region(abr_planner *p, abr_step *step, const abr_shape *shape, int64_t grain);
 
+/* A step that finds the region of the current node, a deferred convolution. Returns where it will be. */
+abr_buffer *abr_plan_demand(abr_planner *p);
+
 /* The size, a multiple of `unit`, of equal pieces of `total` that are near `most` and share out evenly. */
 int64_t abr_plan_grain(const abr_planner *p, int64_t total, int64_t most, int64_t unit);
 
@@ -60,6 +66,7 @@ void abr_plan_window(abr_planner *p, abr_place out);
 void abr_plan_matmul(abr_planner *p, abr_place out);
 void abr_plan_resize(abr_planner *p, abr_place out);
 void abr_plan_frame(abr_planner *p, abr_place out);
+void abr_plan_gate(abr_planner *p, abr_place out);
 void abr_plan_select(abr_planner *p, abr_place out);
 void abr_plan_fallback(abr_planner *p, abr_place out);
 

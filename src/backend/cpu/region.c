@@ -2,10 +2,22 @@
 
 #include "base/numbers.h"
 
+#include <string.h>
+
 void abr_region_add(abr_region *region, int32_t image, int32_t y, int32_t x, int32_t length)
 {
     region->runs[region->run_count++] = (abr_run){ image, y, x, length, (int32_t)region->pixels };
     region->pixels += length;
+}
+
+void abr_region_add_marked(abr_region *region, int32_t image, int32_t y, const uint8_t *marks, int32_t width)
+{
+    const uint8_t *end = marks + width;
+    for (const uint8_t *first, *stop = marks; (first = memchr(stop, 1, end - stop));) {
+        if (!(stop = memchr(first, 0, end - first)))
+            stop = end;
+        abr_region_add(region, image, y, (int32_t)(first - marks), (int32_t)(stop - first));
+    }
 }
 
 abr_region abr_region_dense(abr_graph *graph, const abr_shape *shape)

@@ -19,6 +19,9 @@ typedef struct {
 /* `runs` must have room. */
 void abr_region_add(abr_region *region, int32_t image, int32_t y, int32_t x, int32_t length);
 
+/* Adds the pixels of one row whose mark is 1, not 0. */
+void abr_region_add_marked(abr_region *region, int32_t image, int32_t y, const uint8_t *marks, int32_t width);
+
 /* All of an [N,C,H,W] tensor. The runs are in the graph's arena. */
 abr_region abr_region_dense(abr_graph *graph, const abr_shape *shape);
 

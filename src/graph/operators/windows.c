@@ -5,6 +5,8 @@
 
 #include <inttypes.h>
 
+enum { LEAST_SEPARATED = 5 };
+
 typedef enum { PAD_GIVEN, PAD_NONE, PAD_SAME_UPPER, PAD_SAME_LOWER } padding;
 
 static abr_value *as_image(const abr_translation *t, abr_value *x)
@@ -64,6 +66,15 @@ static abr_value *slide(const abr_translation *t, abr_node node, int64_t channel
     if (!abr_graph_ok(t->graph))
         return node.inputs[0];
     const int64_t height = place_window(t, &node.window[0], 0, d[2]), width = place_window(t, &node.window[1], 1, d[3]);
+    abr_value *columns;
+    if (node.primitive == ABR_POOL && node.function == ABR_FN_MAX &&
+        abr_min(node.window[0].size, node.window[1].size) >= LEAST_SEPARATED) {
+        /* The largest in a square is the largest of its columns' largest. */
+        abr_node down = node;
+        down.window[1] = node.window[0] = (abr_extent){ .size = 1, .stride = 1, .dilation = 1 };
+        columns = abr_graph_add(t->graph, down, ABR_FLOAT32, ABR_SHAPE(d[0], channels, height, d[3]));
+        node.inputs = &columns;
+    }
     abr_value *y = abr_graph_add(t->graph, node, ABR_FLOAT32, ABR_SHAPE(d[0], channels, height, width));
     return t->in[0]->shape.rank == 3 ? abr_build_reshape(t->graph, y, ABR_SHAPE(d[0], channels, width)) : y;
 }

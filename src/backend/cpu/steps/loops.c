@@ -19,6 +19,7 @@ struct loop_step {
     block_fn *block;
     const abr_node *node;
     int count;
+    bool skips_rows; /* The last operand is not floats, but says which rows are wanted. */
     abr_place places[ABR_WALK_VIEWS];
     abr_shape outer;
     abr_view outer_views[ABR_WALK_VIEWS];
@@ -26,6 +27,33 @@ struct loop_step {
     int64_t row_strides[ABR_WALK_VIEWS], column_strides[ABR_WALK_VIEWS];
     int64_t tile_rows, tile_columns; /* A tile's rows go on through the outer axes. */
 };
+
+static void run_rows(const loop_step *s, const abr_pass *pass, const abr_walk *walk, int64_t row, int64_t rows,
+                     int64_t column)
+{
+    abr_matrix_view operands[ABR_WALK_VIEWS];
+    for (int i = 0; i < s->count - s->skips_rows; i++)
+        operands[i] = (abr_matrix_view){ abr_place_floats(&s->places[i], pass) + walk->at[i] + row * s->row_strides[i] +
+                                             column * s->column_strides[i],
+                                         s->row_strides[i], s->column_strides[i] };
+    s->block(s, pass->kernels, operands, rows, abr_min(s->tile_columns, s->columns - column));
+}
+
+static void run_wanted_rows(const loop_step *s, const abr_pass *pass, const abr_walk *walk, int64_t row, int64_t rows,
+                            int64_t column)
+{
+    const abr_place *place = &s->places[s->count - 1];
+    const uint8_t *wanted =
+        (const uint8_t *)abr_buffer_address(place->buffer, pass) + place->view.offset + walk->at[s->count - 1];
+    const int64_t stride = s->row_strides[s->count - 1];
+    for (const int64_t end = row + rows; row < end; row++) {
+        const int64_t first = row;
+        while (row < end && wanted[row * stride])
+            row++;
+        if (row > first)
+            run_rows(s, pass, walk, first, row - first, column);
+    }
+}
 
 static void run_loop(const abr_step *step, const abr_pass *pass, size_t tile, void *scratch)
 {
@@ -38,12 +66,7 @@ static void run_loop(const abr_step *step, const abr_pass *pass, size_t tile, vo
     abr_walk walk = abr_walk_start(&s->outer, s->outer_views, s->count, line / s->rows);
     for (int64_t row = line % s->rows; line < end; row = 0, abr_walk_next(&walk)) {
         const int64_t rows = abr_min(s->rows - row, end - line);
-        abr_matrix_view operands[ABR_WALK_VIEWS];
-        for (int i = 0; i < s->count; i++)
-            operands[i] = (abr_matrix_view){ abr_place_floats(&s->places[i], pass) + walk.at[i] +
-                                                 row * s->row_strides[i] + column * s->column_strides[i],
-                                             s->row_strides[i], s->column_strides[i] };
-        s->block(s, pass->kernels, operands, rows, abr_min(s->tile_columns, s->columns - column));
+        (s->skips_rows ? run_wanted_rows : run_rows)(s, pass, &walk, row, rows, column);
         line += rows;
     }
 }
@@ -85,6 +108,14 @@ static int64_t take_axis(loop_step *s, int axis, int64_t *strides)
     return size;
 }
 
+static int longest_axis(const abr_shape *shape)
+{
+    int longest = shape->rank - 1;
+    for (int axis = 0; axis < shape->rank; axis++)
+        longest = shape->dims[axis] > shape->dims[longest] ? axis : longest;
+    return longest;
+}
+
 typedef struct {
     const char *kind;
     block_fn *block;
@@ -102,6 +133,8 @@ static void plan_loop(abr_planner *p, loop_form form, const abr_shape *shape, co
     s->count = count;
     for (int i = 0; i < count; i++)
         s->places[i] = abr_plan_use(p, places[i]);
+    if (p->wanted.buffer)
+        s->places[s->count++] = abr_plan_use(p, p->wanted);
     merge_axes(s, shape, form.axis);
 
     const int inner = s->outer.rank - 1;
@@ -110,7 +143,13 @@ static void plan_loop(abr_planner *p, loop_form form, const abr_shape *shape, co
     s->columns = take_axis(s, has_columns ? inner : -1, s->column_strides);
     const bool transposes = s->column_strides[1] != 1 && s->column_strides[1] != 0;
     const int source_inner = abr_view_innermost(&s->outer, &s->outer_views[1]);
-    s->rows = take_axis(s, transposes ? source_inner : s->outer.rank - 1, s->row_strides);
+    s->skips_rows = p->wanted.buffer && (!has_columns || s->column_strides[count] == 0);
+    s->count = count + s->skips_rows;
+    s->rows = take_axis(s,
+                        s->skips_rows ? longest_axis(&s->outer)
+                        : transposes  ? source_inner
+                                      : s->outer.rank - 1,
+                        s->row_strides);
 
     s->tile_columns = abr_min(s->columns, transposes ? TRANSPOSED_COLUMNS : ABR_TILE_FLOATS);
     if (form.axis >= 0)

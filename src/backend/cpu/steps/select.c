@@ -1,12 +1,48 @@
-/* SelectCandidates: the anchors whose best score passes the request's threshold. */
+/* The gate, and SelectCandidates: the anchors whose best score passes the request's threshold. */
 #include "backend/cpu/planner.h"
 
-#include "base/numbers.h"
-
-#include <assert.h>
 #include <math.h>
 
-enum { BLOCK_ANCHORS = 256 };
+static abr_matrix_view rows_from(const abr_place *place, const abr_pass *pass, int64_t anchor)
+{
+    const float *data = abr_buffer_address(place->buffer, pass);
+    return (abr_matrix_view){ data + place->view.offset + anchor * place->view.strides[0], place->view.strides[0],
+                              place->view.strides[1] };
+}
+
+typedef struct {
+    abr_step step;
+    abr_place scores, passed;
+    int64_t anchors, columns, tile_anchors;
+} gate_step;
+
+static void run_gate(const abr_step *step, const abr_pass *pass, size_t tile, void *scratch)
+{
+    const gate_step *s = (const gate_step *)step;
+    const int64_t first = (int64_t)tile * s->tile_anchors, count = abr_min(s->tile_anchors, s->anchors - first);
+    uint8_t *passed = (uint8_t *)abr_buffer_address(s->passed.buffer, pass) + first;
+    const float threshold = pass->sample->threshold;
+    float *best = scratch;
+    pass->kernels->row_max(best, rows_from(&s->scores, pass, first), count, s->columns);
+    for (int64_t i = 0; i < count; i++)
+        passed[i] = best[i] > threshold;
+}
+
+void abr_plan_gate(abr_planner *p, abr_place out)
+{
+    gate_step *s = abr_plan_step(p, sizeof *s, run_gate, "gate");
+    if (!s)
+        return;
+    const abr_value *scores = p->node->inputs[0];
+    const int64_t *size = scores->shape.dims;
+    *s = (gate_step){ s->step,
+                      abr_plan_use(p, abr_plan_place(p, scores)),
+                      abr_plan_use(p, out),
+                      size[0],
+                      size[1],
+                      abr_plan_grain(p, size[0], 4 * ABR_TILE_FLOATS / abr_max(size[1], 1), ABR_CACHE_LINE) };
+    s->step.tiles = abr_divide_up(s->anchors, s->tile_anchors);
+}
 
 typedef struct {
     abr_step step;
@@ -14,53 +50,34 @@ typedef struct {
     int64_t anchors, classes;
 } select_step;
 
-static abr_matrix_view rows_from(const select_step *s, const abr_pass *pass, int input, int64_t anchor)
+static void consider(const select_step *s, const abr_pass *pass, int64_t anchor)
 {
-    const abr_place *place = &s->inputs[input];
-    const float *data = abr_place_floats(place, pass);
-    return (abr_matrix_view){ data ? data + anchor * place->view.strides[0] : NULL, place->view.strides[0],
-                              place->view.strides[1] };
-}
-
-static void add_candidate(const select_step *s, const abr_pass *pass, int64_t anchor, float best, float score)
-{
-    abr_candidate *candidate = &pass->sample->candidates[pass->sample->candidate_count++];
-    *candidate = (abr_candidate){ .anchor = (int32_t)anchor, .score = score };
-    const abr_matrix_view scores = rows_from(s, pass, ABR_IN_SCORES, anchor);
-    assert(scores.data);
-    const float *named = rows_from(s, pass, ABR_IN_CLASSES, anchor).data;
-    if (named)
-        candidate->class_id = (int32_t)fminf(fmaxf(*named, 0), 0x1p30f);
+    const abr_place *in = s->inputs;
+    const abr_matrix_view scores = rows_from(&in[ABR_IN_SCORES], pass, anchor);
+    float best;
+    pass->kernels->row_max(&best, scores, 1, s->classes);
+    const float objectness = in[ABR_IN_OBJECTNESS].buffer ? *rows_from(&in[ABR_IN_OBJECTNESS], pass, anchor).data : 1;
+    abr_candidate candidate = { .anchor = (int32_t)anchor, .score = best * objectness };
+    if (!(candidate.score > pass->sample->threshold))
+        return;
+    if (in[ABR_IN_CLASSES].buffer)
+        candidate.class_id = (int32_t)fminf(fmaxf(*rows_from(&in[ABR_IN_CLASSES], pass, anchor).data, 0), 0x1p30f);
     else
-        while (candidate->class_id + 1 < s->classes && scores.data[candidate->class_id * scores.column_stride] != best)
-            candidate->class_id++;
-    const abr_matrix_view box = rows_from(s, pass, ABR_IN_BOXES, anchor);
-    for (int i = 0; box.data && i < 4; i++)
-        candidate->box[i] = box.data[i * box.column_stride];
+        while (candidate.class_id + 1 < s->classes && scores.data[candidate.class_id * scores.column_stride] != best)
+            candidate.class_id++;
+    if (in[ABR_IN_BOXES].buffer)
+        pass->kernels->copy(candidate.box, 4, rows_from(&in[ABR_IN_BOXES], pass, anchor), 1, 4);
+    pass->sample->candidates[pass->sample->candidate_count++] = candidate;
 }
 
 static void run_select(const abr_step *step, const abr_pass *pass, size_t tile, void *scratch)
 {
-    (void)tile;
+    (void)tile, (void)scratch;
     const select_step *s = (const select_step *)step;
-    const float threshold = pass->sample->threshold;
-    float *best = scratch;
-    for (int64_t first = 0; first < s->anchors; first += BLOCK_ANCHORS) {
-        const int64_t count = abr_min(BLOCK_ANCHORS, s->anchors - first);
-        const abr_matrix_view objectness = rows_from(s, pass, ABR_IN_OBJECTNESS, first);
-        if (!objectness.data)
-            pass->kernels->row_max(best, rows_from(s, pass, ABR_IN_SCORES, first), count, s->classes);
-        for (int64_t i = 0; i < count; i++) {
-            /* No score is above 1, so most anchors are out on their objectness alone. */
-            const float factor = objectness.data ? objectness.data[i * objectness.row_stride] : 1;
-            if (objectness.data && !(factor > threshold))
-                continue;
-            if (objectness.data)
-                pass->kernels->row_max(&best[i], rows_from(s, pass, ABR_IN_SCORES, first + i), 1, s->classes);
-            if (best[i] * factor > threshold)
-                add_candidate(s, pass, first + i, best[i], best[i] * factor);
-        }
-    }
+    const uint8_t *passed = abr_buffer_address(s->inputs[ABR_IN_PASSED].buffer, pass);
+    for (int64_t anchor = 0; anchor < s->anchors; anchor++)
+        if (passed[anchor])
+            consider(s, pass, anchor);
 }
 
 void abr_plan_select(abr_planner *p, abr_place out)

@@ -3,9 +3,6 @@
  * products into outputs. */
 #include "backend/cpu/steps/product.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 enum { BLOCK = ABR_WINOGRAD_BLOCK, MATRICES = ABR_WINOGRAD_WEIGHTS * ABR_WINOGRAD_WEIGHTS };
 enum { MOST_POINTS = ABR_WINOGRAD_MAX_POINTS * ABR_WINOGRAD_MAX_POINTS, MOST_BLOCKS = 60, STAGED_FLOATS = 2048 };
 
@@ -17,7 +14,7 @@ typedef struct {
     int stride, side;
     uint8_t matrix_of[MOST_POINTS];
     int64_t depth, padded_depth, channels;
-    int64_t chunk, tile_channels;
+    int64_t tile_channels;
     const float *weights; /* [chunk of channels][matrix], each packed in panels. */
     const float *bias, *zeros;
 } winograd_step;
@@ -81,8 +78,8 @@ static void run_winograd(const abr_step *step, const abr_pass *pass, size_t tile
 
     const int64_t begin = (int64_t)(tile % step->tiles) * s->tile_channels,
                   end = abr_min(begin + s->tile_channels, s->channels);
-    for (int64_t first = begin; first < end; first += s->chunk) {
-        const int64_t channels = abr_min(s->chunk, end - first);
+    for (int64_t first = begin; first < end; first += ABR_CHUNK_CHANNELS) {
+        const int64_t channels = abr_min(ABR_CHUNK_CHANNELS, end - first);
         gemm.channels = abr_round_up(channels, k->lanes);
         gemm.stride = block_floats(s->side, gemm.channels);
         for (int point = 0; point < s->side * s->side; point++) {
@@ -114,7 +111,7 @@ static void transform_filter(const abr_winograd *m, const float *filter, float *
 static void pack_matrices(float *to, const float *from, const abr_weight_form *form, const void *kernels)
 {
     const abr_kernels *k = kernels;
-    const int64_t depth = form->detail[1], channels = form->detail[2], chunk = form->detail[3];
+    const int64_t depth = form->detail[1], channels = form->detail[2], chunk = ABR_CHUNK_CHANNELS;
     const abr_winograd method = abr_winograd_method((int)form->detail[0]);
     for (int64_t c = 0; c < channels; c += (int64_t)k->panel) {
         const int64_t first = c - c % chunk, count = abr_min(k->panel, channels - c),
@@ -132,12 +129,6 @@ static void pack_matrices(float *to, const float *from, const abr_weight_form *f
     }
 }
 
-static int knob(const char *name, int fallback)
-{
-    const char *v = getenv(name);
-    return v ? atoi(v) : fallback;
-}
-
 static abr_shape blocks_of(const abr_node *node)
 {
     const int64_t *y = node->output->shape.dims;
@@ -148,20 +139,38 @@ bool abr_winograd_pays(const abr_planner *p)
 {
     /* With few blocks, fetching four times the weights costs more than the products saved. The limit on depth keeps a
      * tile within its scratch memory. */
-    enum { FEWEST_BLOCKS = 16, MOST_DEPTH = 1024 };
+    enum { FEWEST_BLOCKS = 16, LEAST_DEPTH = 8, MOST_DEPTH = 1024 };
     const abr_node *node = p->node;
     const abr_extent *v = &node->window[0], *h = &node->window[1];
     const abr_shape grid = blocks_of(node);
     const int64_t *y = node->output->shape.dims, depth = node->inputs[ABR_IN_DATA]->shape.dims[1],
                   lanes = p->kernels->lanes;
-    if (v->size != 3 || h->size != 3 || v->dilation != 1 || h->dilation != 1 || v->stride != h->stride ||
-        v->stride > knob("WS", 2) || node->groups != 1 || depth > MOST_DEPTH || depth < knob("WD", 8) ||
+    /* A block mixes all its inputs, and a deferred convolution has only some of them. */
+    if (node->demand || v->size != 3 || h->size != 3 || v->dilation != 1 || h->dilation != 1 ||
+        v->stride != h->stride || v->stride > 2 || node->groups != 1 || depth > MOST_DEPTH || depth < LEAST_DEPTH ||
         grid.dims[2] * grid.dims[3] < FEWEST_BLOCKS)
         return false;
     /* In vector multiply-adds; a transform costs about as much as five for each point. */
     const int64_t side = 3 * v->stride + 3, out = abr_divide_up(y[1], lanes), in = abr_divide_up(depth, lanes);
-    return grid.dims[2] * grid.dims[3] * side * side * (depth * out + knob("WC", 5) * (in + out)) <
-           y[2] * y[3] * 9 * depth * out;
+    return grid.dims[2] * grid.dims[3] * side * side * (depth * out + 5 * (in + out)) < y[2] * y[3] * 9 * depth * out;
+}
+
+static abr_tiling choose_tiling(const abr_planner *p, const winograd_step *s, int64_t blocks)
+{
+    /* Points and products should stay in the second cache. Once the weights do not, more blocks must share each fetch,
+     * and on a small map, where they come from main memory, all of them. */
+    enum { NEAR_FLOATS = 24 * 1024, MANY_WEIGHTS = 64 * 1024, SHARING_BLOCKS = 18, SMALL_MAP = 36 };
+    const int64_t floats =
+        block_floats(s->side, s->padded_depth) +
+        block_floats(s->side, abr_round_up(abr_min(s->channels, ABR_CHUNK_CHANNELS), p->kernels->lanes));
+    int64_t most = abr_clamp(NEAR_FLOATS / floats, ABR_GEMM_ROWS, MOST_BLOCKS);
+    if (MATRICES * s->depth * s->channels > MANY_WEIGHTS)
+        most = blocks <= SMALL_MAP && s->channels > ABR_CHUNK_CHANNELS ? SMALL_MAP : SHARING_BLOCKS;
+    most = abr_min(most, ABR_SCRATCH_BYTES / sizeof(float) / floats) / ABR_GEMM_ROWS * ABR_GEMM_ROWS;
+    const int64_t rows = abr_plan_grain(p, blocks, most, ABR_GEMM_ROWS);
+    /* Tiles that share blocks each transform them, so channels are parted only to keep every worker busy. */
+    const int64_t parts = abr_divide_up(p->threads, abr_divide_up(blocks, rows));
+    return (abr_tiling){ rows, abr_round_up(abr_divide_up(s->channels, parts), ABR_CHUNK_CHANNELS) };
 }
 
 void abr_plan_winograd(abr_planner *p, abr_place out)
@@ -185,7 +194,7 @@ void abr_plan_winograd(abr_planner *p, abr_place out)
         .depth = depth,
         .padded_depth = abr_round_up(depth, p->kernels->lanes),
         .channels = channels,
-        .chunk = knob("WK", ABR_CHUNK_CHANNELS),
+
         .bias = abr_plan_bias(p, channels, 1),
         .zeros = abr_graph_alloc(p->graph, depth, sizeof(float)),
     };
@@ -195,25 +204,13 @@ void abr_plan_winograd(abr_planner *p, abr_place out)
             method.weight_of[point / s->side] * ABR_WINOGRAD_WEIGHTS + method.weight_of[point % s->side];
     const abr_weight_form form = { pack_matrices,
                                    MATRICES * depth * abr_round_up(channels, p->kernels->lanes),
-                                   { stride, depth, channels, s->chunk } };
+                                   { stride, depth, channels } };
     s->weights = abr_weights_get(p->weights, p->graph, node->inputs[ABR_IN_WEIGHTS], &form, p->kernels);
 
-    /* Points and products should stay in the second cache. Once the weights do not, more blocks must share each fetch.
-     */
     const abr_shape grid = blocks_of(node);
-    const int64_t blocks = grid.dims[0] * grid.dims[2] * grid.dims[3];
-    const int64_t floats = block_floats(s->side, s->padded_depth) +
-                           block_floats(s->side, abr_round_up(abr_min(channels, s->chunk), p->kernels->lanes));
-    int64_t most = form.floats > knob("WM", 64) * 1024u ? knob("WB", 30)
-                                                        : abr_clamp(knob("WN", 32) * 1024 / floats, 6, MOST_BLOCKS);
-    most = abr_min(most, ABR_SCRATCH_BYTES / sizeof(float) / floats) / ABR_GEMM_ROWS * ABR_GEMM_ROWS;
-    const int64_t grain = abr_round_up(abr_divide_up(blocks, abr_divide_up(blocks, most)), ABR_GEMM_ROWS);
-    abr_plan_region(p, &s->step, &grid, grain);
-    const int64_t pieces = abr_divide_up(blocks, grain),
-                  splits = p->threads > 1 && pieces < 4 * p->threads && pieces % p->threads
-                               ? abr_divide_up(p->threads, pieces) + (pieces > 1)
-                               : 1;
-    s->tile_channels = abr_round_up(abr_divide_up(channels, splits), s->chunk);
-    s->step.tiles = abr_divide_up(channels, s->tile_channels);
+    const abr_tiling tiling = choose_tiling(p, s, grid.dims[0] * grid.dims[2] * grid.dims[3]);
+    abr_plan_region(p, &s->step, &grid, tiling.rows);
+    s->tile_channels = tiling.channels;
+    s->step.tiles = abr_divide_up(channels, tiling.channels);
     s->step.info.multiply_adds = abr_node_multiply_adds(node);
 }

@@ -1,0 +1,146 @@
+/* Nothing is recognised by its looks. Going back from SelectCandidates, each value learns which anchor each of its
+ * elements serves, from all that read it. Where a reader mixes anchors or two readers disagree, the value is computed
+ * whole, and so is everything before it. What is left out therefore cannot reach a candidate. */
+#include "graph/demand.h"
+
+#include "base/numbers.h"
+
+typedef struct {
+    enum { UNREAD, BY_ANCHOR, WHOLE } need;
+    abr_demand demand;
+} reading;
+
+static bool is_plain(const abr_demand *d)
+{
+    return d->repeats == 1 && !d->reach[0] && !d->reach[1];
+}
+
+static bool keeps_to_one_anchor(const abr_value *value, const abr_demand *d, int axis)
+{
+    return value->shape.dims[axis] == 1 || d->anchors.strides[axis] == 0;
+}
+
+/* Adds one reader's demand; NULL if it needs everything. */
+static void add_reader(reading *readings, const abr_value *value, const abr_demand *d)
+{
+    reading *r = &readings[value->id];
+    const abr_demand *known = &r->demand;
+    if (d && r->need == UNREAD) {
+        *r = (reading){ BY_ANCHOR, *d };
+    } else if (d && r->need == BY_ANCHOR && abr_view_equal(&value->shape, &known->anchors, &d->anchors) &&
+               known->repeats == d->repeats && known->repeat_stride == d->repeat_stride) {
+        for (int axis = 0; axis < 2; axis++)
+            r->demand.reach[axis] = abr_max(known->reach[axis], d->reach[axis]);
+    } else {
+        r->need = WHOLE;
+    }
+}
+
+static bool through_view(const abr_node *node, abr_demand *d)
+{
+    const abr_shape *from = &node->inputs[0]->shape, *to = &node->output->shape;
+    abr_view anchors = { .offset = d->anchors.offset };
+    for (int i = 0; i < to->rank; i++) {
+        if (keeps_to_one_anchor(node->output, d, i))
+            continue;
+        if (node->mapping.step[i] != 1 || to->dims[i] != from->dims[node->mapping.source[i]])
+            return false;
+        anchors.strides[node->mapping.source[i]] = d->anchors.strides[i];
+    }
+    d->anchors = anchors;
+    return true;
+}
+
+static bool through_reshape(const abr_node *node, abr_demand *d)
+{
+    const abr_shape *from = &node->inputs[0]->shape, *to = &node->output->shape;
+    if (abr_view_reshape(to, &d->anchors, from, &d->anchors))
+        return true;
+    /* A cell with several anchors has them one after the other in its channels. */
+    if (from->rank != 4 || to->rank != 5 || from->dims[0] != to->dims[0] || from->dims[2] != to->dims[3] ||
+        from->dims[3] != to->dims[4] || !keeps_to_one_anchor(node->output, d, 2))
+        return false;
+    const int64_t *s = d->anchors.strides;
+    *d = (abr_demand){ { d->anchors.offset, { s[0], 0, s[3], s[4] } }, .repeats = to->dims[1], .repeat_stride = s[1] };
+    return true;
+}
+
+static bool through_window(const abr_node *node, abr_demand *d)
+{
+    d->anchors.strides[1] = 0;
+    for (int axis = 0; axis < 2; axis++) {
+        const abr_extent *e = &node->window[axis];
+        if (e->stride != 1 || node->inputs[0]->shape.dims[2 + axis] != node->output->shape.dims[2 + axis])
+            return false;
+        d->reach[axis] += abr_max(e->before, e->after);
+    }
+    return true;
+}
+
+/* Turns a node's demand into that of one input; false if it needs the whole. `before` is the size of the inputs before
+ * it along the node's axis. */
+static bool pass_back(const abr_node *node, size_t slot, int64_t before, abr_demand *d)
+{
+    switch (node->primitive) {
+    case ABR_VIEW:
+        return through_view(node, d);
+    case ABR_RESHAPE:
+        return through_reshape(node, d);
+    case ABR_CONCAT:
+        d->anchors.offset += before * d->anchors.strides[node->axis];
+        return true;
+    case ABR_CONV:
+        return slot == ABR_IN_RESIDUAL || through_window(node, d);
+    default:
+        return abr_shape_equal(&node->inputs[slot]->shape, &node->output->shape);
+    }
+}
+
+/* Only nodes that cannot fail: what is not computed holds any bits at all, and a back end may compute on those. */
+static bool can_defer(const abr_node *node, const abr_demand *d)
+{
+    if (node->output->type != ABR_FLOAT32)
+        return false;
+    if (node->primitive == ABR_CONV)
+        return keeps_to_one_anchor(node->output, d, 1);
+    if (node->primitive == ABR_SOFTMAX)
+        return is_plain(d) && keeps_to_one_anchor(node->output, d, node->axis);
+    return is_plain(d) && (abr_only_rearranges(node) || node->primitive == ABR_ACTIVATE ||
+                           node->primitive == ABR_UNARY || node->primitive == ABR_BINARY);
+}
+
+void abr_graph_defer(abr_graph *graph)
+{
+    abr_node *select = graph->last;
+    reading *readings = abr_graph_alloc(graph, graph->value_count, sizeof *readings);
+    if (!readings || !select || select->primitive != ABR_SELECT_CANDIDATES)
+        return;
+
+    const abr_value *gate = select->inputs[ABR_IN_PASSED];
+    for (size_t i = 0; i < ABR_SELECT_INPUTS; i++)
+        if (select->inputs[i])
+            add_reader(readings, select->inputs[i],
+                       i == ABR_IN_PASSED ? NULL : &(abr_demand){ .anchors.strides = { 1 }, .repeats = 1 });
+
+    abr_node *first_deferred = select;
+    for (abr_node *node = select->previous, *previous; node; node = previous) {
+        previous = node->previous;
+        reading *own = &readings[node->output->id];
+        if (own->need == BY_ANCHOR && can_defer(node, &own->demand)) {
+            own->demand.gate = gate;
+            node->demand = &own->demand;
+            abr_graph_unlink(graph, node);
+            abr_graph_link(graph, node, first_deferred);
+            first_deferred = node;
+        }
+        int64_t before = 0;
+        for (size_t slot = 0; slot < node->input_count; slot++) {
+            const abr_value *input = node->inputs[slot];
+            abr_demand d = own->demand;
+            if (input) {
+                add_reader(readings, input, node->demand && pass_back(node, slot, before, &d) ? &d : NULL);
+                before += input->shape.dims[node->axis];
+            }
+        }
+    }
+}
