@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from tools.decoding import Objects, corners, overlaps
@@ -75,16 +76,22 @@ def compare(binary: Path, model: Path, layout: str, dataset: Path) -> tuple[floa
     return mean_average_precision(ours, truth), mean_average_precision(theirs, truth)
 
 
-def compare_bayer(binary: Path, model: Path, dataset: Path) -> tuple[float, float]:
-    """Abreast's figure on mosaics made from the pictures, then on the pictures themselves."""
+def compare_bayer(binary: Path, model: Path, dataset: Path, zoom: int) -> tuple[float, float]:
+    """Abreast's figure on mosaics made from the pictures, then on the pictures themselves.
+
+    The sensor has `zoom` sites along each side of a picture's pixel. At 1, two thirds of the picture is thrown away.
+    """
     pictures, truth = read_dataset(dataset)
     found: dict[str, Objects] = {}
     for first in range(0, len(pictures), SOURCES_A_RUN):
         names = list(pictures)[first : first + SOURCES_A_RUN]
         with tempfile.TemporaryDirectory() as folder:
-            sources = [JETSON.source(Path(folder) / name, [JETSON.mosaic(pictures[name])]) for name in names]
+            seen = {n: cv2.resize(pictures[n], None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC) for n in names}
+            sources = [JETSON.source(Path(folder) / name, [JETSON.mosaic(seen[name])]) for name in names]
             lines = abreast_lines(binary, model, *sources, *JETSON.options(), "--conf", CONFIDENCE)
-        found |= {names[line["camera"]]: objects_of(line) for line in lines}
+        for line in lines:
+            objects = objects_of(line)
+            found[names[line["camera"]]] = Objects(objects.boxes / zoom, objects.scores, objects.classes)
     plain = abreast_on_folder(binary, model, dataset / "images", CONFIDENCE)
     return mean_average_precision(found, truth), mean_average_precision(plain, truth)
 
@@ -95,10 +102,12 @@ def main() -> None:
     parser.add_argument("dataset", type=Path)
     parser.add_argument("--layout", help=f"for ONNX Runtime's side; known for {', '.join(MODELS)}")
     parser.add_argument("--abreast", type=Path, default=Path("build/abreast"), help="default: %(default)s")
-    parser.add_argument("--bayer", action="store_true", help="compare linear 10-bit mosaics with the pictures instead")
+    parser.add_argument(
+        "--bayer", type=int, metavar="ZOOM", help="compare the pictures with mosaics ZOOM times as wide"
+    )
     args = parser.parse_args()
     if args.bayer:
-        mosaics, pictures = compare_bayer(args.abreast, args.model, args.dataset)
+        mosaics, pictures = compare_bayer(args.abreast, args.model, args.dataset, args.bayer)
         print(f"{args.model.stem} mAP50-95: Bayer {mosaics:.4f}, RGB {pictures:.4f}")
         return
     layout = args.layout or MODELS.get(args.model.stem)

@@ -31,7 +31,7 @@ typedef struct {
     bool is_yuv;
     abr_component components[3];
     bool is_mosaic;
-    int sites[2][2]; /* Of a mosaic, by row and column: 0 red, 1 green, 2 blue, 3 the other green. */
+    int sites[2][2]; /* Of a mosaic, by row and column: 0 red, 1 the upper green, 2 blue, 3 the lower. */
 } abr_format_info;
 
 /* Checks the format and the size; NULL if either is wrong. */

@@ -4,6 +4,7 @@
 #include "graph/batch.h"
 #include "graph/demand.h"
 #include "graph/fuse.h"
+#include "graph/upsample.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -30,6 +31,15 @@ void abr_binding_unref(abr_binding *binding)
     }
 }
 
+static void optimise(abr_graph *graph)
+{
+    abr_graph_delay_upsampling(graph);
+    if (abr_graph_ok(graph))
+        abr_graph_fuse(graph);
+    if (!graph->output_count)
+        abr_graph_defer(graph);
+}
+
 static void build_for_frames(const abr_model *model, abr_binding *binding)
 {
     abr_graph *graph = &binding->graph;
@@ -39,10 +49,7 @@ static void build_for_frames(const abr_model *model, abr_binding *binding)
         binding->anchors = abr_head_build(&model->head, graph, outputs);
     if (outputs && binding->key.raw_outputs)
         abr_network_set_outputs(&model->network, graph, outputs);
-    if (abr_graph_ok(graph))
-        abr_graph_fuse(graph);
-    if (!binding->key.raw_outputs)
-        abr_graph_defer(graph);
+    optimise(graph);
 }
 
 /* With the first axis of every input divided by `samples`. */
@@ -59,8 +66,7 @@ static void build_for_tensors(const abr_network *network, abr_graph *graph, cons
     abr_value **outputs = abr_network_build(network, graph, graph->inputs);
     if (outputs)
         abr_network_set_outputs(network, graph, outputs);
-    if (abr_graph_ok(graph))
-        abr_graph_fuse(graph);
+    optimise(graph);
 }
 
 /* A loop over samples does the work of a batch in the cache and the memory of one. That holds while a sample outweighs

@@ -78,7 +78,8 @@ static bool acts_alike(const abr_node *a, const abr_node *b)
     if (a->primitive != b->primitive || a->input_count != b->input_count || a->axis != b->axis ||
         a->function != b->function || a->activation.kind != b->activation.kind || a->activation.a != b->activation.a ||
         a->activation.b != b->activation.b || a->residual_first != b->residual_first ||
-        a->transposed != b->transposed || a->groups != b->groups || a->epsilon != b->epsilon)
+        a->transposed != b->transposed || a->groups != b->groups || a->first_channel != b->first_channel ||
+        a->epsilon != b->epsilon)
         return false;
     switch (a->primitive) {
     case ABR_RESHAPE:

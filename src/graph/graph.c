@@ -140,7 +140,8 @@ uint64_t abr_node_multiply_adds(const abr_node *node)
 {
     const uint64_t outputs = abr_shape_elements(&node->output->shape);
     if (node->primitive == ABR_CONV)
-        return outputs * abr_shape_product(&node->inputs[ABR_IN_WEIGHTS]->shape, 1, 4);
+        return outputs * (node->inputs[ABR_IN_DATA]->shape.dims[1] / node->groups) * node->window[0].size *
+               node->window[1].size;
     if (node->primitive == ABR_MATMUL)
         return outputs * node->inputs[ABR_IN_DATA]->shape.dims[node->inputs[ABR_IN_DATA]->shape.rank - 1];
     return 0;

@@ -125,6 +125,7 @@ struct abr_node {
     bool residual_first; /* The residual is added before the activation. */
     bool transposed;     /* The weights' last two axes are swapped. */
     int64_t groups;
+    int64_t first_channel; /* A convolution's input may meet only some of its weights' channels, from this one on. */
     float epsilon;
     union {
         abr_mapping mapping;

@@ -113,8 +113,8 @@ typedef struct {
     /* As blend_bytes for n samples, which go to `even` and `odd` in turn. */
     void (*blend_mosaic)(float *even, float *odd, const uint8_t *a, const uint8_t *b, float t, const abr_development *d,
                          size_t n);
-    /* Red, green and blue in place, to within 0.05. Green is first averaged with `other_green`. */
-    void (*develop)(float *const rows[3], const float *other_green, const abr_development *d, size_t n);
+    /* Red, green and blue in place, to within 0.05. Green first moves towards rows[3], by `share` + shares[i]. */
+    void (*develop)(float *const rows[4], float share, const float *shares, const abr_development *d, size_t n);
     void (*color)(float *const rows[3], const abr_coloring *coloring, size_t n);
 } abr_kernels;
 

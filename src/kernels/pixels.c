@@ -117,16 +117,17 @@ ABR_INLINE abr_vec level_of(abr_vec x, float exponent)
     return (abr_vec)((abr_uvec)level + ((abr_uvec)shifted << 23));
 }
 
-static void develop(float *const rows[3], const float *other_green, const abr_development *d, size_t count)
+static void develop(float *const rows[4], float share, const float *shares, const abr_development *d, size_t count)
 {
-    const float black = d->black, exponent = d->exponent;
+    const float black = d->black, exponent = d->exponent, *other_green = rows[3];
     for (int c = 0; c < 3; c++) {
         float *row = rows[c];
         const float gain = d->gains[c];
         ABR_FOR_VECTORS(count, {
             abr_vec v = abr_vec_load_first(row + at, n);
             if (c == 1)
-                v = (v + abr_vec_load_first(other_green + at, n)) * 0.5f;
+                v = abr_vec_fma(abr_vec_load_first(other_green + at, n) - v, abr_vec_load_first(shares + at, n) + share,
+                                v);
             v = abr_vec_clamp((v - black) * gain, 1e-20f, 1);
             abr_vec_store_first(row + at, n, exponent == 1 ? v * 255 : level_of(v, exponent));
         });

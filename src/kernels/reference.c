@@ -221,11 +221,11 @@ static void blend_mosaic(float *even, float *odd, const uint8_t *a, const uint8_
         (i % 2 ? odd : even)[i / 2] = sample_at(a, i, d) + (sample_at(b, i, d) - sample_at(a, i, d)) * t;
 }
 
-static void develop(float *const rows[3], const float *other_green, const abr_development *d, size_t n)
+static void develop(float *const rows[4], float share, const float *shares, const abr_development *d, size_t n)
 {
     for (size_t i = 0; i < n; i++)
         for (int c = 0; c < 3; c++) {
-            const float sample = c == 1 ? (rows[c][i] + other_green[i]) / 2 : rows[c][i];
+            const float sample = c == 1 ? rows[c][i] + (rows[3][i] - rows[c][i]) * (share + shares[i]) : rows[c][i];
             rows[c][i] = 255 * powf(clamp((sample - d->black) * d->gains[c], 0, 1), d->exponent);
         }
 }

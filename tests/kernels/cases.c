@@ -239,10 +239,11 @@ static void check_develop(abr_check *c)
 {
     const abr_development d = { .black = -0.5f, .gains = { 1, 0.6f, 0.001f }, .exponent = 4.0f / (float)PICK(4, 16) };
     const size_t count = PICK(0, 67);
-    const float *green = abr_check_random(c, count, 1);
-    const outputs y = make_outputs(c, 3 * count);
-    abr_kernels_c.develop((float *[]){ y.want, y.want + count, y.want + 2 * count }, green, &d, count);
-    c->isa->develop((float *[]){ y.got, y.got + count, y.got + 2 * count }, green, &d, count);
+    const float *shares = abr_check_random(c, count, 0.25f);
+    const outputs y = make_outputs(c, 4 * count);
+    abr_kernels_c.develop((float *[]){ y.want, y.want + count, y.want + 2 * count, y.want + 3 * count }, 0.5f, shares,
+                          &d, count);
+    c->isa->develop((float *[]){ y.got, y.got + count, y.got + 2 * count, y.got + 3 * count }, 0.5f, shares, &d, count);
     compare(c, y, 0.05f, 0);
 }
 

@@ -103,7 +103,7 @@ def test_levels_that_can_be_worked_out_on_paper(develop, sample, options, bgr):
 
 
 @pytest.mark.slow
-def test_map_on_mosaics_is_close_to_that_on_pictures(binary, data):
-    mosaics, pictures = coco_map.compare_bayer(binary, data / "models" / "yolo11n.onnx", data / "coco128-val")
+def test_map_on_mosaics_1920_wide_is_close_to_that_on_pictures(binary, data):
+    mosaics, pictures = coco_map.compare_bayer(binary, data / "models" / "yolo11n.onnx", data / "coco128-val", zoom=3)
     assert pictures > 0.3
     assert mosaics == pytest.approx(pictures, abs=0.02)

@@ -211,3 +211,16 @@ def test_batch_normalization(check):
     g.expect(g.batch_norm(g.feed(4, 7), 7))
     g.expect(g.batch_norm(g.feed(2, 7, 9), 7))
     check(g)
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+def test_a_pointwise_convolution_of_an_upsampled_part(check, mode):
+    g = Cases()
+    for place, others in [(0, [5]), (0, [16, 3]), (1, [7]), (2, [4, 9]), (1, [4, 9])]:
+        parts = [g.image(2, channels, 6, 10) for channels in others]
+        parts.insert(place, g.node("Resize", g.image(2, 17, 3, 5), None, np.float32([1, 1, 2, 2]), mode=mode))
+        joined, channels = g.concat(*parts), 17 + sum(others)
+        note = f"part {place} among {others}"
+        g.expect(g.silu(g.conv(joined, channels, 20)), note)
+        g.expect(g.node("Add", g.silu(g.conv(joined, channels, 8, bias=False)), g.image(2, 8, 6, 10)), note)
+    check(g)

@@ -39,7 +39,8 @@ typedef void abr_step_fn(const abr_step *step, const abr_pass *pass, size_t tile
 /* Each kind of step has a struct that begins with this one. */
 struct abr_step {
     abr_step_fn *run;
-    /* A spatial step computes its region, `grain` pixels at a time, in `tiles` tiles each. Any other has no region. */
+    /* A spatial step computes its region, `grain` pixels at a time, in `tiles` tiles each. Any other has no region.
+     * For Winograd's method, a pixel of the region is a block of the output. */
     const abr_region *region;
     const abr_buffer *found_region; /* If set, an earlier step has left a region there to be computed instead. */
     int64_t grain;

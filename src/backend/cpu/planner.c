@@ -49,6 +49,11 @@ static const char *keep_text(abr_graph *graph, const char *text)
     return abr_graph_ok(graph) ? abr_arena_text(&graph->arena, text, &graph->error) : NULL;
 }
 
+const char *abr_plan_shape_text(abr_planner *p, const abr_shape *shape)
+{
+    return keep_text(p->graph, abr_shape_text(shape).text);
+}
+
 void *abr_plan_step(abr_planner *p, size_t bytes, abr_step_fn *run, const char *kind, ...)
 {
     char text[64];
@@ -60,7 +65,7 @@ void *abr_plan_step(abr_planner *p, size_t bytes, abr_step_fn *run, const char *
         snprintf(text + strlen(text), sizeof text - strlen(text), ", on demand");
     const abr_step_info info = { .name = p->node->name,
                                  .kind = keep_text(p->graph, text),
-                                 .shape = keep_text(p->graph, abr_shape_text(&p->node->output->shape).text) };
+                                 .shape = abr_plan_shape_text(p, &p->node->output->shape) };
     abr_step *step = abr_graph_alloc(p->graph, 1, bytes);
     if (!step)
         return NULL;

@@ -42,6 +42,9 @@ __attribute__((format(printf, 4, 5))) void *abr_plan_step(abr_planner *p, size_t
                                                           const char *kind, ...);
 abr_place abr_plan_use(abr_planner *p, abr_place place);
 
+/* For a step's description, where it writes something other than its node's output. */
+const char *abr_plan_shape_text(abr_planner *p, const abr_shape *shape);
+
 /* Makes a step spatial, over all the pixels of `shape`, in pieces of `grain`. */
 void abr_plan_region(abr_planner *p, abr_step *step, const abr_shape *shape, int64_t grain);
 

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "graph/graph.h"
 
+#include <math.h>
 #include <string.h>
 
 abr_sampler abr_sampler_start(const abr_picture *picture, const abr_kernels *kernels, int64_t width, void *scratch)
@@ -47,6 +48,13 @@ static abr_tap locate_row(const abr_picture *p, int64_t y, lattice l)
     return locate(y - p->target.y, (double)p->crop.height / p->target.height, p->crop.y, p->crop.height, l);
 }
 
+/* Green has two lattices, and the nearer counts for more: all at one of its sites, and half at a red or blue one, as in
+ * a bilinear demosaic. This is one axis's part in the second's share, from a place on the first. */
+static float other_green_share(float t)
+{
+    return 0.5f - fabsf(0.5f - t);
+}
+
 static void locate_columns(const abr_sampler *s, int64_t first, int64_t end)
 {
     const abr_picture *p = s->picture;
@@ -62,6 +70,8 @@ static void locate_columns(const abr_sampler *s, int64_t first, int64_t end)
             s->columns[c].t[x] = tap.t;
         }
     }
+    for (int64_t x = first; s->format->is_mosaic && x < end; x++)
+        s->columns[2].t[x] = other_green_share(s->columns[s->format->sites[0][1] == 1].t[x]);
 }
 
 static void resample(const abr_sampler *s, int row, const float *from, int columns, int step, int64_t first,
@@ -95,26 +105,50 @@ static void sample_plane(const abr_sampler *s, int plane, int64_t y, int64_t fir
             resample(s, c, s->blended, c, components[c].step, first, end);
 }
 
+/* A fresh frame is in main memory. Asking for the next row's samples a little at a time, between the stages of this
+ * one, hides the wait; a burst would only fill the core's queue of misses. */
+typedef struct {
+    const uint8_t *rows[4];
+    int64_t done, bytes;
+} lookahead;
+
+static void look_ahead(lookahead *l, int stages_left)
+{
+    for (const int64_t end = l->done + (l->bytes - l->done) / stages_left; l->done < end; l->done += ABR_CACHE_LINE)
+        for (int i = 0; i < 4; i++)
+            __builtin_prefetch(l->rows[i] + l->done, 0, 2);
+}
+
 /* Each colour is interpolated among its own sites, so no full-size colour picture is ever made. */
 static void sample_mosaic(const abr_sampler *s, int64_t y, int64_t first, int64_t end)
 {
     const abr_frame *frame = &s->picture->frame;
     const abr_development *development = &s->picture->development;
     const int64_t low = s->columns[1].at[first], high = s->columns[0].at[end - 1] + 2;
-    const int64_t samples = abr_min(2 * high, frame->width) - 2 * low, skipped = 2 * low * development->bytes;
-    float *const sites[2] = { s->blended, s->blended + high + 1 };
+    const int64_t samples = abr_min(2 * high, frame->width) - 2 * low, stride = frame->strides[0];
+    const uint8_t *origin = frame->planes[0] + 2 * low * development->bytes;
+    lookahead ahead = { .bytes = samples * development->bytes };
+    for (int i = 0; i < 4; i++) {
+        const abr_tap tap = locate_row(s->picture, y + 1, mosaic_lattice(frame->height, i % 2));
+        ahead.rows[i] = origin + (2 * (i < 2 ? tap.from : tap.to) + i % 2) * stride;
+    }
+
+    float *const sites[2] = { s->blended, s->blended + high + 1 }, share = 0;
     for (int parity = 0; parity < 2; parity++) {
         const abr_tap tap = locate_row(s->picture, y, mosaic_lattice(frame->height, parity));
-        const uint8_t *top = frame->planes[0] + parity * frame->strides[0] + skipped;
+        share = parity ? share : other_green_share(tap.t);
         sites[0][low + (samples + 1) / 2] = sites[1][low + samples / 2] = 0;
-        s->kernels->blend_mosaic(sites[0] + low, sites[1] + low, top + 2 * tap.from * frame->strides[0],
-                                 top + 2 * tap.to * frame->strides[0], tap.t, development, samples);
-        for (int odd = 0; odd < 2; odd++)
+        s->kernels->blend_mosaic(sites[0] + low, sites[1] + low, origin + (2 * tap.from + parity) * stride,
+                                 origin + (2 * tap.to + parity) * stride, tap.t, development, samples);
+        for (int odd = 0; odd < 2; odd++) {
+            look_ahead(&ahead, 5 - 2 * parity - odd);
             resample(s, s->format->sites[parity][odd], sites[odd], odd, 1, first, end);
+        }
     }
+    look_ahead(&ahead, 1);
     float *row = s->values + first;
-    s->kernels->develop((float *[]){ row, row + s->width, row + 2 * s->width }, row + 3 * s->width, development,
-                        end - first);
+    s->kernels->develop((float *[]){ row, row + s->width, row + 2 * s->width, row + 3 * s->width }, share,
+                        s->columns[2].t + first, development, end - first);
 }
 
 static void sample(const abr_sampler *s, int64_t y, int64_t first, int64_t end)

@@ -17,7 +17,7 @@ typedef struct {
     const abr_kernels *kernels;
     float *values; /* The result: a row for each channel, `width` apart. A fourth is for a mosaic's second green. */
     int64_t width;
-    abr_columns columns[3]; /* By component; for a mosaic, its even and its odd columns. */
+    abr_columns columns[3]; /* By component; for a mosaic, its even and its odd columns, and the greens' shares. */
     float *blended;         /* One row of a plane, between two of the source's. */
     bool located;
 } abr_sampler;

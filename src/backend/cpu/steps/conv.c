@@ -120,7 +120,8 @@ void abr_plan_conv(abr_planner *p, abr_place out)
         .in_channels = x[1],
         .joined = h->size > 1 && h->dilation == 1 && node->groups == 1 && in.view.strides[3] == x[1] &&
                   h->size * x[1] <= MOST_JOINED_FLOATS && v->size <= MOST_JOINED_ROWS,
-        .layout = { taps, depth, y[1] / node->groups, 1, taps, taps * depth },
+        .layout = { taps, depth, y[1] / node->groups, 1, taps, taps * node->inputs[ABR_IN_WEIGHTS]->shape.dims[1],
+                    taps * node->first_channel },
         .groups = node->groups,
     };
     abr_ending_use(p, &ending);

@@ -3,7 +3,7 @@
 
 #include "backend/cpu/sampler.h"
 
-enum { TILE_ROWS = 32 };
+enum { TILE_ROWS = 80 };
 
 typedef struct {
     abr_step step;
@@ -31,5 +31,6 @@ void abr_plan_frame(abr_planner *p, abr_place out)
     const int64_t *size = p->node->output->shape.dims;
     *s = (frame_step){ s->step, abr_plan_use(p, out), size[1], size[3] };
     s->step.prepares = true;
-    abr_plan_region(p, &s->step, &p->node->output->shape, abr_plan_grain(p, size[2], TILE_ROWS, 1) * size[3]);
+    abr_plan_region(p, &s->step, &p->node->output->shape,
+                    abr_plan_grain(p, size[2], abr_min(TILE_ROWS, size[2] / (4 * p->threads)), 1) * size[3]);
 }

@@ -128,6 +128,7 @@ static void plan_loop(abr_planner *p, loop_form form, const abr_shape *shape, co
     loop_step *s = abr_plan_step(p, sizeof *s, run_loop, "%s", form.kind);
     if (!s)
         return;
+    s->step.info.shape = abr_plan_shape_text(p, shape);
     s->block = form.block;
     s->node = p->node;
     s->count = count;

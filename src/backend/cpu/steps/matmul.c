@@ -38,7 +38,8 @@ static abr_place plan_right(abr_planner *p, abr_weight_layout *layout)
     const int depth_axis = batch.rank + p->node->transposed, channel_axis = batch.rank + !p->node->transposed;
     const abr_place from = b->data ? (abr_place){ .view = abr_view_dense(&b->shape, NULL) } : abr_plan_place(p, b);
     *layout = (abr_weight_layout){ 1, b->shape.dims[depth_axis],     b->shape.dims[channel_axis],
-                                   0, from.view.strides[depth_axis], from.view.strides[channel_axis] };
+                                   0, from.view.strides[depth_axis], from.view.strides[channel_axis],
+                                   0 };
     abr_shape packed_shape = batch;
     packed_shape.dims[packed_shape.rank++] = abr_packed_floats(p->kernels, layout);
     const abr_place packed = abr_plan_room(p, ABR_FLOAT32, &packed_shape, NULL);

@@ -10,7 +10,7 @@ void abr_pack_panels(const abr_kernels *k, float *to, const float *from, const a
     for (int64_t c = first; c < end; c += (int64_t)k->panel) {
         const int64_t channels = abr_min(k->panel, layout->channels - c), width = abr_round_up(channels, k->lanes);
         for (int64_t t = 0; t < layout->taps; t++) {
-            const abr_matrix_view tap = { from + c * layout->channel_stride + t * layout->tap_stride,
+            const abr_matrix_view tap = { from + layout->offset + c * layout->channel_stride + t * layout->tap_stride,
                                           layout->depth_stride, layout->channel_stride };
             k->copy(to + (c * layout->taps + t * width) * layout->depth, width, tap, layout->depth, channels);
         }

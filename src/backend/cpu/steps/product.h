@@ -11,6 +11,7 @@
 typedef struct {
     int64_t taps, depth, channels;
     int64_t tap_stride, depth_stride, channel_stride;
+    int64_t offset;
 } abr_weight_layout;
 
 /* Packs the channels from `first`, a multiple of the panel, to `end` as abr_gemm wants them. The lanes past the last
