@@ -133,6 +133,7 @@ static bool load(abr_model *model, const char *path, const abr_model_options *gi
     if (options.labels_path &&
         !abr_labels_read(&model->labels, &network->arena, options.labels_path, model->head.class_count, err))
         return false;
+    abr_input_try_shrinking(&model->input, network);
     model->settings = abr_input_settings(&model->input, network, model->head.layout);
 
     if (!(model->recycler = abr_recycler_create(err)) ||

@@ -68,6 +68,18 @@ abr_value *abr_input_build(const abr_image_input *input, abr_graph *graph, int h
     return input->type == ABR_UINT8 ? abr_build_cast(graph, x, ABR_UINT8) : x;
 }
 
+void abr_input_try_shrinking(abr_image_input *input, const abr_network *network)
+{
+    if (!input->free_height && !input->free_width)
+        return;
+    const int less_high = input->free_height && input->height > input->stride ? input->stride : 0;
+    const int less_wide = input->free_width && input->width > input->stride ? input->stride : 0;
+    abr_graph graph = { 0 };
+    abr_value *x = abr_input_build(input, &graph, input->height - less_high, input->width - less_wide);
+    input->shrinks = abr_network_build(network, &graph, &x);
+    abr_graph_free(&graph);
+}
+
 abr_settings abr_input_settings(const abr_image_input *input, const abr_network *network, abr_layout layout)
 {
     static const float imagenet_mean[] = { 0.485f, 0.456f, 0.406f }, imagenet_deviation[] = { 0.229f, 0.224f, 0.225f };
@@ -170,8 +182,8 @@ bool abr_input_fit(const abr_image_input *input, const abr_frame *frame, abr_rec
     if (s->fit != ABR_FIT_STRETCH) {
         abr_rect *target = &f->picture.target;
         gain_x = gain_y = s->fit == ABR_FIT_CROP ? fmax(gain_x, gain_y) / s->crop_fraction : fmin(gain_x, gain_y);
-        place(s->fit, crop.width * gain_x, step_x, &f->width, &target->x, &target->width);
-        place(s->fit, crop.height * gain_y, step_y, &f->height, &target->y, &target->height);
+        place(s->fit, crop.width * gain_x, step_x * input->shrinks, &f->width, &target->x, &target->width);
+        place(s->fit, crop.height * gain_y, step_y * input->shrinks, &f->height, &target->y, &target->height);
     }
     f->gain_x = (float)gain_x;
     f->gain_y = (float)gain_y;

@@ -11,7 +11,8 @@ typedef struct {
     int batch, channels;
     int height, width; /* Fixed by the file, or else the default. */
     bool free_height, free_width;
-    int stride; /* A free size is a multiple of it. */
+    bool shrinks; /* A letterbox may lose padding along a free side. */
+    int stride;   /* A free size is a multiple of it. */
 } abr_image_input;
 
 /* Fails if the network does not take one picture. */
@@ -19,6 +20,9 @@ bool abr_input_describe(abr_image_input *input, const abr_network *network, abr_
 
 /* Adds FrameToTensor, and returns the network's input. */
 abr_value *abr_input_build(const abr_image_input *input, abr_graph *graph, int height, int width);
+
+/* Sets `shrinks`. Some exports declare a free size, and yet have one size's grid among their constants. */
+void abr_input_try_shrinking(abr_image_input *input, const abr_network *network);
 
 /* What the frameworks that use `layout` do by default. */
 abr_settings abr_input_settings(const abr_image_input *input, const abr_network *network, abr_layout layout);

@@ -17,8 +17,8 @@ static abr_binding *bind_frames(const abr_rig *rig)
 static void activations_residuals_and_concatenations_take_no_step(void **state)
 {
     abr_binding *binding = bind_frames(*state);
-    static const char *const spatial[] = { "frame to tensor", "3x3/2", "3x3/2", "3x3/1",  "max pool",
-                                           "depthwise",       "1x1",   "1x1",   "resize", "1x1" };
+    static const char *const spatial[] = { "frame to tensor", "3x3/2", "3x3/2",  "3x3/1", "max pool", "1x1",
+                                           "depthwise",       "1x1",   "resize", "1x1" };
     for (size_t i = 0; i < ABR_COUNT(spatial); i++)
         assert_mentions(binding->plan->steps[i].kind, spatial[i]);
     abr_binding_unref(binding);

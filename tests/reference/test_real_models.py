@@ -90,3 +90,13 @@ def test_detr_finds_the_people_on_campus(abreast, data, detr):
     assert [found["label"] for found in line["objects"]].count("person") == 3
     theirs = ReferenceDetector(detr, "detr")(read_frames(video, 1)[0], 0.9)
     assert assert_all_found(theirs, objects_of(line), 0.99) >= 3
+
+
+def test_a_model_that_only_claims_a_free_size_keeps_its_square(abreast, data):
+    """The fp16 YOLOv5 declares a free height and width, but has the grid of 640x640 among its constants."""
+    video = data / "video" / "rig" / "0-campus.avi"
+    half, full = (
+        objects_of(*json_lines(abreast("run", data / "models" / name, video, "--frames", 1).stdout))
+        for name in ("yolov5n_fp16.onnx", "yolov5n.onnx")
+    )
+    assert assert_all_found(full, half, 0.45) >= 2
