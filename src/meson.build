@@ -19,7 +19,7 @@ onnx_messages = custom_target('onnx-messages',
             '--c_out', '@OUTDIR@', 'onnx.proto'])
 
 layers = static_library('layers',
-  'graph/batch.c', 'graph/build_math.c', 'graph/build_views.c', 'graph/column.c', 'graph/demand.c',
+  'graph/batch.c', 'graph/build_math.c', 'graph/build_views.c', 'graph/parts.c', 'graph/demand.c',
   'graph/element.c', 'graph/evaluate.c',
   'graph/functions.c', 'graph/fuse.c', 'graph/graph.c', 'graph/network.c', 'graph/prepare.c', 'graph/shape.c',
   'graph/upsample.c',

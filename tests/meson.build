@@ -7,7 +7,7 @@ if get_option('test_python') == '' or get_option('kernels_only')
 endif
 
 models = custom_target('test-models',
-  input: 'support/models.py', output: ['detector.onnx', 'picture.onnx', 'lookup.onnx'],
+  input: 'support/models.py', output: ['detector.onnx', 'joined.onnx', 'picture.onnx', 'lookup.onnx'],
   command: [get_option('test_python'), '@INPUT@', '@OUTDIR@'])
 cmocka = dependency('cmocka')
 rig = static_library('rig', 'support/rig.c', dependencies: [internals_dep, cmocka])

@@ -13,7 +13,9 @@ abr_value *abr_build_integers(abr_graph *g, const int64_t *values, size_t count)
 abr_value *abr_build_reshape(abr_graph *g, abr_value *x, abr_shape shape);
 abr_value *abr_build_view(abr_graph *g, abr_value *x, abr_mapping mapping, abr_shape shape);
 abr_value *abr_build_slice(abr_graph *g, abr_value *x, int axis, int64_t start, int64_t count);
-/* A slice of one, which does not wait for the rest of `x` where it can help it. */
+/* A slice that, where it undoes concatenations before `x`, is made of their parts instead. */
+abr_value *abr_build_part(abr_graph *g, abr_value *x, int axis, int64_t start, int64_t count);
+/* A slice of one that also narrows the convolutions before `x`, so as not to wait for the rest. */
 abr_value *abr_build_column(abr_graph *g, abr_value *x, int axis, int64_t at);
 abr_value *abr_build_transpose(abr_graph *g, abr_value *x, const int *order);
 abr_value *abr_build_swap(abr_graph *g, abr_value *x, int axis, int other);

@@ -8,7 +8,7 @@
 
 /* Heads that choose their own boxes give a few hundred; DETR proper has 100 queries, and its sigmoid kin 300 or more.
  */
-enum { MOST_FINISHED_BOXES = 1000, RTDETR_QUERIES = 300 };
+enum { MOST_FINISHED_BOXES = 1000, RTDETR_QUERIES = 300, KEY_POINTS = 17 };
 
 static const char *const layout_names[] = { "auto", "raw",    "yolov5", "yolov8",    "yolox",
                                             "detr", "rtdetr", "boxes",  "boxes-nms", "classifier" };
@@ -43,14 +43,32 @@ static bool metadata_is(const abr_evidence *e, const char *key, const char *valu
     return found && strcmp(found, value) == 0;
 }
 
+/* A step of a cast to float16 and back, or of quantization. */
+static bool only_converts(const abr_node *node)
+{
+    const bool by_number =
+        node->primitive == ABR_BINARY && node->inputs[1]->data && abr_shape_elements(&node->inputs[1]->shape) == 1;
+    return by_number || node->primitive == ABR_CAST ||
+           (node->primitive == ABR_UNARY && node->function == ABR_FN_ROUND) ||
+           (node->primitive == ABR_ACTIVATE && node->activation.kind == ABR_ACT_CLIP);
+}
+
+/* The concatenation that makes an output, or NULL. */
+static const abr_node *joining(const abr_value *x)
+{
+    while (x->producer && !abr_value_is(x, ABR_CONCAT) &&
+           (abr_only_rearranges(x->producer) || only_converts(x->producer)))
+        x = x->producer->inputs[0];
+    return abr_value_is(x, ABR_CONCAT) ? x->producer : NULL;
+}
+
 /* The node that computes the first or the last part of a concatenated output; NULL if it is not concatenated. */
 static const abr_node *source_of_part(const abr_value *x, bool last)
 {
-    bool joined = false;
-    for (; x->producer && abr_only_rearranges(x->producer);
-         x = x->producer->inputs[last ? x->producer->input_count - 1 : 0])
-        joined = joined || abr_value_is(x, ABR_CONCAT);
-    return joined ? x->producer : NULL;
+    const abr_node *node = joining(x);
+    while (node && abr_only_rearranges(node))
+        node = node->inputs[last ? node->input_count - 1 : 0]->producer;
+    return node;
 }
 
 static bool has_exponential(const abr_graph *graph)
@@ -61,16 +79,11 @@ static bool has_exponential(const abr_graph *graph)
     return false;
 }
 
-/* Looks back past reshaping and quantization. */
 static bool is_probability(const abr_value *x)
 {
-    for (const abr_node *node; (node = x->producer); x = node->inputs[0]) {
-        if (node->primitive == ABR_SOFTMAX || node->activation.kind == ABR_ACT_SIGMOID)
-            return true;
-        if (node->primitive > ABR_BINARY || (node->primitive == ABR_BINARY && !node->inputs[1]->data))
-            break;
-    }
-    return false;
+    while (x->producer && (abr_only_rearranges(x->producer) || only_converts(x->producer)))
+        x = x->producer->inputs[0];
+    return abr_value_is(x, ABR_SOFTMAX) || (x->producer && x->producer->activation.kind == ABR_ACT_SIGMOID);
 }
 
 static abr_layout guess_rows_on_grid(const abr_evidence *e, int64_t anchors, int64_t columns)
@@ -134,8 +147,24 @@ static bool fit_queries(abr_head *head, const abr_evidence *e)
     return head->class_count && e->outputs[1]->type == ABR_FLOAT32;
 }
 
+/* Masks' coefficients or key points may follow the scores. */
+static size_t classes_among(const abr_evidence *e, size_t columns)
+{
+    const abr_node *concat = joining(e->outputs[0]);
+    const bool has_extras = metadata_is(e, "task", "segment") || metadata_is(e, "task", "pose");
+    if (concat && concat->input_count > 2 && concat->inputs[0]->shape.dims[concat->axis] == 4 &&
+        is_probability(concat->inputs[1]) && concat->output->shape.dims[concat->axis] == 4 + (int64_t)columns)
+        return concat->inputs[1]->shape.dims[concat->axis];
+    if (e->network->output_count == 2 && e->outputs[1]->shape.rank == 4)
+        return abr_max((int64_t)columns - e->outputs[1]->shape.dims[1], 0);
+
+    if (e->label_count && e->label_count < columns && (has_extras || columns - e->label_count == 3 * KEY_POINTS))
+        return e->label_count;
+    return has_extras ? 0 : columns;
+}
+
 /* Fills in the rest of a head whose layout is set; false if the outputs do not fit it. */
-static bool fit(abr_head *head, const abr_evidence *e)
+static bool fit(abr_head *head, const abr_evidence *e, bool guessed)
 {
     const abr_value *output = e->outputs[0];
     const abr_shape *shape = &output->shape;
@@ -158,11 +187,12 @@ static bool fit(abr_head *head, const abr_evidence *e)
 
     head->class_count =
         abr_max(columns - (head->layout == ABR_LAYOUT_YOLOV5 || head->layout == ABR_LAYOUT_YOLOX ? 5 : 4), 0);
-    /* Masks' coefficients and key points follow the scores, and only the names say where. */
-    const bool has_extras = metadata_is(e, "task", "segment") || metadata_is(e, "task", "pose") ||
-                            (e->network->output_count == 2 && e->outputs[1]->shape.rank == 4);
-    if (has_extras)
-        head->class_count = e->label_count <= head->class_count ? e->label_count : 0;
+    const size_t scores = head->class_count;
+    head->class_count = classes_among(e, scores);
+    const abr_node *last = source_of_part(e->outputs[0], true);
+    if (guessed && head->class_count == scores && last && last->primitive == ABR_BINARY &&
+        !is_probability(last->output))
+        return false; /* Not all are scores, and nothing says how many are. */
     head->on_grid = head->layout == ABR_LAYOUT_YOLOX && !has_exponential(e->graph);
     return head->class_count && (!head->on_grid || anchors == abr_grid_cells(e->height, e->width, 8, 32) ||
                                  anchors == abr_grid_cells(e->height, e->width, 8, 64));
@@ -171,7 +201,7 @@ static bool fit(abr_head *head, const abr_evidence *e)
 bool abr_head_recognise(abr_head *head, abr_layout wanted, const abr_evidence *e, abr_error *err)
 {
     *head = (abr_head){ .layout = wanted == ABR_LAYOUT_AUTO ? guess(e) : wanted };
-    if (head->layout == ABR_LAYOUT_RAW || (head->layout != ABR_LAYOUT_AUTO && fit(head, e)))
+    if (head->layout == ABR_LAYOUT_RAW || (head->layout != ABR_LAYOUT_AUTO && fit(head, e, wanted == ABR_LAYOUT_AUTO)))
         return true;
     *head = (abr_head){ 0 };
 

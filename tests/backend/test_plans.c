@@ -112,10 +112,31 @@ static void a_batch_runs_as_a_loop_in_the_memory_of_one_sample(void **state)
     abr_binding_unref(five);
 }
 
+static int deferred_convolutions(abr_rig *rig, bool raw_outputs)
+{
+    abr_binding *binding = abr_model_bind(rig->model, &(abr_binding_key){ NULL, 64, 64, raw_outputs }, NULL);
+    require(binding);
+    int count = 0;
+    for (const abr_step *step = ((const abr_cpu_plan *)binding->plan)->steps; step; step = step->next)
+        count += step->found_region != NULL;
+    abr_binding_unref(binding);
+    return count;
+}
+
+static void the_box_branch_is_deferred_unless_outputs_are_asked_for(void **state)
+{
+    (void)state;
+    abr_rig *rig = abr_rig_create("joined", ABR_LAYOUT_AUTO, 1);
+    assert_int_equal(deferred_convolutions(rig, false), 6);
+    assert_int_equal(deferred_convolutions(rig, true), 0);
+    abr_rig_destroy(rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         abr_rig_test(activations_residuals_and_concatenations_take_no_step),
+        cmocka_unit_test(the_box_branch_is_deferred_unless_outputs_are_asked_for),
         abr_rig_test(a_lane_holds_only_what_is_alive),
         abr_rig_test(two_regions_that_cover_an_output_give_the_dense_bits),
         abr_rig_test(a_batch_runs_as_a_loop_in_the_memory_of_one_sample),

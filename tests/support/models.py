@@ -48,7 +48,33 @@ def detector():
     save("detector", nodes, inputs, "output", constants, names="{0: 'cat', 1: 'dog'}", imgsz="[96, 96]")
 
 
+def joined_head():
+    """Boxes and scores joined for each level and split again at the end, as Ultralytics did before version 8.4."""
+    random = np.random.default_rng(2)
+    shapes = {"w": (16, 3, 8, 8), "w.near": (16, 16, 3, 3), "w.box": (4, 16, 1, 1), "w.class": (2, 16, 1, 1)}
+    constants = {name: random.normal(size=shape).astype("f") for name, shape in shapes.items()}
+    nodes = [node("Conv", ["x", "w"], ["8"], strides=[8, 8])]
+    nodes += [node("MaxPool", [a], [b], kernel_shape=[2, 2], strides=[2, 2]) for a, b in [("8", "16"), ("16", "32")]]
+    for level in ("8", "16", "32"):
+        nodes += [
+            node("Conv", [level, "w.near"], [level + ".near"], pads=[1] * 4),
+            node("Conv", [level + ".near", "w.box"], [level + ".box"]),
+            node("Conv", [level, "w.class"], [level + ".class"]),
+            node("Concat", [level + ".box", level + ".class"], [level + ".both"], axis=1),
+            node("Reshape", [level + ".both", "rows"], [level + ".rows"]),
+        ]
+    nodes += [
+        node("Concat", ["8.rows", "16.rows", "32.rows"], ["all"], axis=2),
+        node("Split", ["all", "sizes"], ["boxes", "logits"], axis=1),
+        node("Sigmoid", ["logits"], ["scores"]),
+        node("Concat", ["boxes", "scores"], ["y"], axis=1),
+    ]
+    constants |= {"rows": np.array([1, 6, -1]), "sizes": np.array([4, 2])}
+    save("joined", nodes, [("x", TensorProto.FLOAT, [1, 3, 64, 64])], "y", constants)
+
+
 detector()
+joined_head()
 save("picture", [node("Identity", ["x"], ["y"])], [("x", TensorProto.FLOAT, [1, 3, 12, 20])], "y", {})
 save(
     "lookup",

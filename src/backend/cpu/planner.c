@@ -41,7 +41,10 @@ abr_place abr_plan_adjacent(abr_planner *p, const abr_value *value, int axis)
     abr_view_order(&value->shape, &place.view, axis, order);
     const abr_place copy = abr_plan_room(p, value->type, &value->shape, order);
     abr_plan_copy(p, value->type, &value->shape, copy, place);
-    return p->places[value->id] = copy; /* The next reader most likely wants the same. */
+    if (!p->wanted
+             .buffer) /* The next reader most likely wants the same, but may want more of it than a deferred one. */
+        p->places[value->id] = copy;
+    return copy;
 }
 
 static const char *keep_text(abr_graph *graph, const char *text)

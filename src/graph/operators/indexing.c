@@ -45,7 +45,7 @@ static abr_value *split(const abr_translation *t)
     for (int64_t i = 0; i < parts && abr_graph_ok(t->graph); i++) {
         const int64_t size = sizes ? abr_element_integer(sizes->type, sizes->data, i)
                                    : abr_min(abr_divide_up(whole, parts), whole - start);
-        t->out[i] = abr_build_slice(t->graph, x, axis, start, size);
+        t->out[i] = abr_build_part(t->graph, x, axis, start, size);
         start += t->out[i]->shape.dims[axis];
     }
     if (start != whole || !abr_graph_ok(t->graph))

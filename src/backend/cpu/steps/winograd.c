@@ -137,9 +137,9 @@ static abr_shape blocks_of(const abr_node *node)
 
 bool abr_winograd_pays(const abr_planner *p)
 {
-    /* With few blocks, fetching four times the weights costs more than the products saved. The limit on depth keeps a
-     * tile within its scratch memory. */
-    enum { FEWEST_BLOCKS = 16, LEAST_DEPTH = 8, MOST_DEPTH = 1024 };
+    /* With few blocks, fetching and holding four times the weights costs more than the products saved. The limit on
+     * depth keeps a tile within its scratch memory. */
+    enum { FEWEST_BLOCKS = 16, FILTERS_PER_BLOCK = 2048, LEAST_DEPTH = 8, MOST_DEPTH = 1024 };
     const abr_node *node = p->node;
     const abr_extent *v = &node->window[0], *h = &node->window[1];
     const abr_shape grid = blocks_of(node);
@@ -148,7 +148,7 @@ bool abr_winograd_pays(const abr_planner *p)
     /* A block mixes all its inputs, and a deferred convolution has only some of them. */
     if (node->demand || v->size != 3 || h->size != 3 || v->dilation != 1 || h->dilation != 1 ||
         v->stride != h->stride || v->stride > 2 || node->groups != 1 || depth > MOST_DEPTH || depth < LEAST_DEPTH ||
-        grid.dims[2] * grid.dims[3] < FEWEST_BLOCKS)
+        grid.dims[2] * grid.dims[3] < abr_max(FEWEST_BLOCKS, depth * y[1] / FILTERS_PER_BLOCK))
         return false;
     /* In vector multiply-adds; a transform costs about as much as five for each point. */
     const int64_t side = 3 * v->stride + 3, out = abr_divide_up(y[1], lanes), in = abr_divide_up(depth, lanes);
