@@ -71,19 +71,29 @@ static const abr_node *source_of_part(const abr_value *x, bool last)
     return node;
 }
 
-static bool has_exponential(const abr_graph *graph)
+static bool is_exponential(const abr_node *node)
 {
-    for (const abr_node *node = graph->first; node; node = node->next)
-        if (node->primitive == ABR_UNARY && node->function == ABR_FN_EXP)
-            return true;
-    return false;
+    return node->primitive == ABR_UNARY && node->function == ABR_FN_EXP;
+}
+
+static bool is_sigmoid(const abr_node *node)
+{
+    return node && node->activation.kind == ABR_ACT_SIGMOID;
+}
+
+static bool has_node(const abr_evidence *e, bool (*is_wanted)(const abr_node *node))
+{
+    const abr_node *node = e->graph->first;
+    while (node && !is_wanted(node))
+        node = node->next;
+    return node;
 }
 
 static bool is_probability(const abr_value *x)
 {
     while (x->producer && (abr_only_rearranges(x->producer) || only_converts(x->producer)))
         x = x->producer->inputs[0];
-    return abr_value_is(x, ABR_SOFTMAX) || (x->producer && x->producer->activation.kind == ABR_ACT_SIGMOID);
+    return abr_value_is(x, ABR_SOFTMAX) || is_sigmoid(x->producer);
 }
 
 static abr_layout guess_rows_on_grid(const abr_evidence *e, int64_t anchors, int64_t columns)
@@ -93,12 +103,12 @@ static abr_layout guess_rows_on_grid(const abr_evidence *e, int64_t anchors, int
         return ABR_LAYOUT_BOXES_NMS;
     if (e->label_count && columns == 4 + (int64_t)e->label_count && is_grid(e, anchors, 1))
         return ABR_LAYOUT_YOLOV8;
-    if (columns == 6 && e->label_count != 1 && !(last && last->activation.kind == ABR_ACT_SIGMOID))
+    if (columns == 6 && e->label_count != 1 && !is_sigmoid(last))
         return ABR_LAYOUT_AUTO;
     if (is_grid(e, anchors, 3))
         return ABR_LAYOUT_YOLOV5;
     /* YOLOX leaves its boxes raw, or decodes them with an exponential. Other families of this shape do neither. */
-    return boxes && boxes->primitive == ABR_BINARY && !has_exponential(e->graph) ? ABR_LAYOUT_AUTO : ABR_LAYOUT_YOLOX;
+    return boxes && boxes->primitive == ABR_BINARY && !has_node(e, is_exponential) ? ABR_LAYOUT_AUTO : ABR_LAYOUT_YOLOX;
 }
 
 static bool is_pair_of_queries(const abr_evidence *e)
@@ -191,9 +201,9 @@ static bool fit(abr_head *head, const abr_evidence *e, bool guessed)
     head->class_count = classes_among(e, scores);
     const abr_node *last = source_of_part(e->outputs[0], true);
     if (guessed && head->class_count == scores && last && last->primitive == ABR_BINARY &&
-        !is_probability(last->output))
+        !is_probability(last->output) && has_node(e, is_sigmoid))
         return false; /* Not all are scores, and nothing says how many are. */
-    head->on_grid = head->layout == ABR_LAYOUT_YOLOX && !has_exponential(e->graph);
+    head->on_grid = head->layout == ABR_LAYOUT_YOLOX && !has_node(e, is_exponential);
     return head->class_count && (!head->on_grid || anchors == abr_grid_cells(e->height, e->width, 8, 32) ||
                                  anchors == abr_grid_cells(e->height, e->width, 8, 64));
 }
