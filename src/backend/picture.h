@@ -28,9 +28,8 @@ typedef struct {
 typedef struct {
     const char *name;
     int plane_count, component_count;
-    bool is_yuv;
+    bool is_yuv, is_mosaic;
     abr_component components[3];
-    bool is_mosaic;
     int sites[2][2]; /* Of a mosaic, by row and column: 0 red, 1 the upper green, 2 blue, 3 the lower. */
 } abr_format_info;
 

@@ -89,7 +89,7 @@ static inline float *abr_place_run(const abr_place *place, const abr_pass *pass,
 
 static inline const abr_region *abr_step_region(const abr_step *step, const abr_pass *pass)
 {
-    return step->found_region ? abr_buffer_address(step->found_region, pass) : step->region;
+    return step->found_region ? (const abr_region *)(pass->lane + step->found_region->index) : step->region;
 }
 
 static inline size_t abr_step_tiles(const abr_step *step, const abr_pass *pass)
