@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The largest spare does not count towards the bytes, so that a request of any size can be repeated for free. */
 enum { MAX_SPARES = 32, MAX_SPARE_BYTES = 128 << 20 };
 
 typedef struct {
@@ -41,13 +42,20 @@ static header *remove_spare(abr_recycler *recycler, size_t index)
     return block;
 }
 
+static bool has_room(const abr_recycler *recycler, const header *block)
+{
+    size_t largest = block->bytes;
+    for (size_t i = 0; i < recycler->spare_count; i++)
+        largest = abr_max(largest, recycler->spares[i]->bytes);
+    return recycler->spare_count < MAX_SPARES && recycler->spare_bytes + block->bytes - largest <= MAX_SPARE_BYTES;
+}
+
 /* Keeps `block`, if there is one, in place of the oldest spares. */
 static void leave(abr_recycler *recycler, header *block)
 {
     pthread_mutex_lock(&recycler->lock);
     if (block) {
-        while (recycler->spare_count == MAX_SPARES ||
-               (recycler->spare_count && recycler->spare_bytes + block->bytes > MAX_SPARE_BYTES))
+        while (!has_room(recycler, block))
             free(remove_spare(recycler, 0));
         recycler->spares[recycler->spare_count++] = block;
         recycler->spare_bytes += block->bytes;

@@ -1,6 +1,7 @@
 /* The linker sends the library's allocations through the functions here, which count them. */
 #include "support/rig.h"
 
+#include "base/recycler.h"
 #include "engine/bindings.h"
 
 #include <sys/types.h>
@@ -63,10 +64,26 @@ static void plans_share_one_copy_of_the_weights_and_one_lane(void **state)
     assert_int_equal(mapped_bytes, 0);
 }
 
+static void a_very_large_block_is_kept_beside_small_ones(void **state)
+{
+    (void)state;
+    abr_recycler *recycler = abr_recycler_create(NULL);
+    for (int round = 0; round < 2; round++) {
+        allocations = 0;
+        void *large = abr_recycler_take(recycler, 200 << 20, NULL), *small = abr_recycler_take(recycler, 100, NULL);
+        require(large && small);
+        abr_recycler_give(large);
+        abr_recycler_give(small);
+        assert_int_equal(allocations, round ? 0 : 2);
+    }
+    abr_recycler_destroy(recycler);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         abr_rig_test(a_running_plan_allocates_nothing),
+        cmocka_unit_test(a_very_large_block_is_kept_beside_small_ones),
         abr_rig_test(plans_share_one_copy_of_the_weights_and_one_lane),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
