@@ -195,9 +195,8 @@ static bool fit(abr_head *head, const abr_evidence *e, bool guessed)
     if (head->layout == ABR_LAYOUT_BOXES || head->layout == ABR_LAYOUT_BOXES_NMS)
         return columns >= 6;
 
-    head->class_count =
-        abr_max(columns - (head->layout == ABR_LAYOUT_YOLOV5 || head->layout == ABR_LAYOUT_YOLOX ? 5 : 4), 0);
-    const size_t scores = head->class_count;
+    const bool has_objectness = head->layout == ABR_LAYOUT_YOLOV5 || head->layout == ABR_LAYOUT_YOLOX;
+    const size_t scores = abr_max(columns - 4 - has_objectness, 0);
     head->class_count = classes_among(e, scores);
     const abr_node *last = source_of_part(e->outputs[0], true);
     if (guessed && head->class_count == scores && last && last->primitive == ABR_BINARY &&
