@@ -4,7 +4,6 @@
 
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* The largest spare does not count towards the bytes, so that a request of any size can be repeated for free. */
 enum { MAX_SPARES = 32, MAX_SPARE_BYTES = 128 << 20 };
@@ -38,7 +37,8 @@ static header *remove_spare(abr_recycler *recycler, size_t index)
     header *block = recycler->spares[index];
     recycler->spare_count--;
     recycler->spare_bytes -= block->bytes;
-    memmove(&recycler->spares[index], &recycler->spares[index + 1], (recycler->spare_count - index) * sizeof block);
+    for (; index < recycler->spare_count; index++)
+        recycler->spares[index] = recycler->spares[index + 1];
     return block;
 }
 
