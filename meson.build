@@ -20,7 +20,11 @@ if wheel or get_option('python') != ''
   python = import('python').find_installation(get_option('python'))
 endif
 if get_option('command')
-  subdir('front')
+  subdir('src/util')
+  subdir('src/pipeline')
+  subdir('src/report')
+  subdir('src/media')
+  front_dep = declare_dependency(dependencies: [media_dep, report_dep]) # What every front builds on.
   subdir('server')
   subdir('cli')
   command = executable('abreast', cli_sources, dependencies: [front_dep, server_dep, cli_deps], install: true,

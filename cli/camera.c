@@ -1,8 +1,8 @@
 #include "camera.h"
 
 #include "console.h"
-#include "front/pinned.h"
 #include "lines.h"
+#include "media/pinned.h"
 
 #include <math.h>
 #include <unistd.h>

@@ -2,10 +2,10 @@
 #ifndef CLI_CAMERA_H
 #define CLI_CAMERA_H
 
-#include "front/tracker.h"
 #include "histogram.h"
 #include "live/health.h"
 #include "load.h"
+#include "pipeline/tracker.h"
 #include "save.h"
 #include "secondaries.h"
 #include "verify.h"

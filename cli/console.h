@@ -3,8 +3,8 @@
 #ifndef CLI_CONSOLE_H
 #define CLI_CONSOLE_H
 
-#include "front/failure.h"
-#include "front/values.h"
+#include "util/failure.h"
+#include "util/values.h"
 
 /* Call first. Makes writing to a closed stream an ordinary error. */
 void console_init(void);

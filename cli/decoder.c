@@ -2,11 +2,11 @@
 
 #include "container.h"
 #include "demuxer.h"
-#include "front/pinned.h"
 #include "live/arrival.h"
 #include "live/await.h"
 #include "live/liveness.h"
 #include "live/rtsp.h"
+#include "media/pinned.h"
 #include "pipeline.h"
 
 #include <errno.h>

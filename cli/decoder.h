@@ -2,7 +2,7 @@
 #ifndef CLI_DECODER_H
 #define CLI_DECODER_H
 
-#include "front/picture.h"
+#include "media/picture.h"
 #include "options.h"
 
 #include <gio/gio.h>

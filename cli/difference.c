@@ -1,6 +1,6 @@
 #include "difference.h"
 
-#include "front/values.h"
+#include "util/values.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "draw.h"
 
-#include "front/canvas.h"
+#include "media/canvas.h"
 
 #include <math.h>
 

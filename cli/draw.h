@@ -2,8 +2,8 @@
 #ifndef CLI_DRAW_H
 #define CLI_DRAW_H
 
-#include "front/findings.h"
-#include "front/picture.h"
+#include "media/picture.h"
+#include "pipeline/findings.h"
 
 typedef struct {
     picture *picture;   /* NULL for a camera that gave none. */

@@ -1,7 +1,7 @@
 #include "encoder.h"
 
-#include "front/files.h"
 #include "pipeline.h"
+#include "util/files.h"
 
 #include <gst/app/gstappsrc.h>
 #include <math.h>

@@ -2,7 +2,7 @@
 #ifndef CLI_ENCODER_H
 #define CLI_ENCODER_H
 
-#include "front/picture.h"
+#include "media/picture.h"
 
 typedef struct encoder encoder;
 

@@ -1,8 +1,8 @@
 /* abreast infer: tensors in, tensors out. */
 #include "commands.h"
-#include "front/files.h"
 #include "load.h"
 #include "npy.h"
+#include "util/files.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* abreast inspect: what a model takes, gives and costs. */
 #include "commands.h"
 #include "console.h"
-#include "front/values.h"
 #include "load.h"
+#include "util/values.h"
 
 #define LABELS_SHOWN 5
 

@@ -1,8 +1,8 @@
 #include "lines.h"
 
 #include "console.h"
-#include "front/files.h"
 #include "npy.h"
+#include "util/files.h"
 
 #include <stdatomic.h>
 

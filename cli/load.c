@@ -1,10 +1,10 @@
 #include "load.h"
 
 #include "console.h"
-#include "front/explain/prose.h"
-#include "front/nvinfer/recipe.h"
-#include "front/pinned.h"
-#include "front/tracker.h"
+#include "media/pinned.h"
+#include "pipeline/nvinfer/recipe.h"
+#include "pipeline/tracker.h"
+#include "report/prose.h"
 
 static void override_channels(float channels[3], const GArray *given)
 {

@@ -2,8 +2,8 @@
 #ifndef CLI_MEASURE_H
 #define CLI_MEASURE_H
 
-#include "front/explain/verdict.h"
 #include "load.h"
+#include "report/verdict.h"
 
 typedef struct {
     char *name, *kind, *shape;

@@ -2,7 +2,7 @@
 #ifndef CLI_NPY_H
 #define CLI_NPY_H
 
-#include "front/failure.h"
+#include "util/failure.h"
 
 /* The caller owns the result, a nameless tensor in one block with its data: free it with g_free(). */
 abr_tensor *npy_read(const char *path, GError **error);

@@ -1,11 +1,11 @@
 #include "options.h"
 
 #include "configs.h"
-#include "front/files.h"
 #include "option_table.h"
 #include "roster.h"
 #include "server/limits.h"
 #include "triton_flags.h"
+#include "util/files.h"
 
 #include <string.h>
 

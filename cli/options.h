@@ -2,9 +2,9 @@
 #ifndef CLI_OPTIONS_H
 #define CLI_OPTIONS_H
 
-#include "front/bayer.h"
-#include "front/failure.h"
-#include "front/nvinfer/config.h"
+#include "media/bayer.h"
+#include "pipeline/nvinfer/config.h"
+#include "util/failure.h"
 
 typedef enum { FOR_RUN = 1, FOR_INFER = 2, FOR_INSPECT = 4, FOR_BENCH = 8, FOR_PLAN = 16, FOR_SERVE = 32 } command_mask;
 

@@ -2,7 +2,7 @@
 #ifndef CLI_PIPELINE_H
 #define CLI_PIPELINE_H
 
-#include "front/failure.h"
+#include "util/failure.h"
 
 #include <gst/gst.h>
 

@@ -1,9 +1,9 @@
 #include "rig.h"
 
 #include "console.h"
-#include "front/files.h"
 #include "live/await.h"
 #include "live/crew.h"
+#include "util/files.h"
 
 #define MOST_DEPTH 16
 #define GPU_DEPTH 2 /* One frame runs while the other's result is written. */

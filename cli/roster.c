@@ -1,7 +1,7 @@
 #include "roster.h"
 
 #include "console.h"
-#include "front/files.h"
+#include "util/files.h"
 
 #define MOST_LISTED 100000
 

@@ -1,9 +1,9 @@
 /* abreast run: runs the rig until it ends or a signal stops it. */
 #include "commands.h"
 #include "console.h"
-#include "front/listener.h"
 #include "live/await.h"
 #include "summary.h"
+#include "util/listener.h"
 
 #include <glib-unix.h>
 #include <unistd.h>

@@ -2,7 +2,7 @@
 
 #include "draw.h"
 #include "encoder.h"
-#include "front/files.h"
+#include "util/files.h"
 
 struct saver {
     char *path;

@@ -2,8 +2,8 @@
 #ifndef CLI_SECONDARIES_H
 #define CLI_SECONDARIES_H
 
-#include "front/nvinfer/recipe.h"
 #include "load.h"
+#include "pipeline/nvinfer/recipe.h"
 
 typedef struct secondaries secondaries;
 

@@ -1,10 +1,10 @@
 #include "source.h"
 
-#include "front/files.h"
-#include "front/pinned.h"
 #include "live/await.h"
 #include "live/feed.h"
 #include "live/secrets.h"
+#include "media/pinned.h"
+#include "util/files.h"
 
 #include <errno.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "tensors.h"
 
-#include "front/values.h"
+#include "util/values.h"
 
 #include <string.h>
 

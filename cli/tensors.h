@@ -2,7 +2,7 @@
 #ifndef CLI_TENSORS_H
 #define CLI_TENSORS_H
 
-#include "front/failure.h"
+#include "util/failure.h"
 
 /* The size of the data, unless it is past the library's limit. No size may be free. */
 bool tensor_measure(const abr_tensor *shape, size_t *bytes, GError **error);

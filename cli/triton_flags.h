@@ -2,7 +2,7 @@
 #ifndef CLI_TRITON_FLAGS_H
 #define CLI_TRITON_FLAGS_H
 
-#include "front/failure.h"
+#include "util/failure.h"
 
 /* Removes from `words` the flags that only tune Triton, and adds their names to `ignored`. Refuses those whose absence
  * would change results or access. */

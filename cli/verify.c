@@ -1,7 +1,7 @@
 #include "verify.h"
 
 #include "console.h"
-#include "front/nvinfer/recipe.h"
+#include "pipeline/nvinfer/recipe.h"
 
 #include <math.h>
 #include <stdatomic.h>

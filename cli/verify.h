@@ -4,8 +4,8 @@
 
 #include "agreement.h"
 #include "difference.h"
-#include "front/picture.h"
 #include "load.h"
+#include "media/picture.h"
 #include "watch/watch.h"
 
 typedef struct verifier verifier;

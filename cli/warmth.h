@@ -3,8 +3,8 @@
 #ifndef CLI_WARMTH_H
 #define CLI_WARMTH_H
 
-#include "front/picture.h"
 #include "load.h"
+#include "media/picture.h"
 
 /* Of one camera. Start from zeroed memory. */
 typedef struct {

@@ -2,7 +2,7 @@
 #ifndef GST_ABREAST_ANALYTICS_H
 #define GST_ABREAST_ANALYTICS_H
 
-#include "front/findings.h"
+#include "pipeline/findings.h"
 
 #include <gst/gst.h>
 

@@ -1,8 +1,8 @@
 #include "json.h"
 
-#include "front/picture.h"
-#include "front/record.h"
+#include "media/picture.h"
 #include "meta.h"
+#include "pipeline/record.h"
 
 #include <gst/video/video.h>
 

@@ -1,4 +1,4 @@
-# The GStreamer plugin. It uses only the public headers.
+# The GStreamer plugin.
 gst_sources = files('analytics.c', 'json.c', 'meta.c', 'overlay.c', 'plugin.c', 'regions.c')
 subdir('infer')
 

@@ -3,7 +3,7 @@
 #ifndef GST_ABREAST_META_H
 #define GST_ABREAST_META_H
 
-#include "front/nvinfer/recipe.h"
+#include "pipeline/nvinfer/recipe.h"
 
 #include <gst/gst.h>
 

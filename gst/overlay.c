@@ -1,7 +1,7 @@
 #include "overlay.h"
 
-#include "front/canvas.h"
-#include "front/picture.h"
+#include "media/canvas.h"
+#include "media/picture.h"
 #include "meta.h"
 
 #include <gst/video/gstvideofilter.h>

@@ -2,7 +2,7 @@
 #ifndef GST_ABREAST_REGIONS_H
 #define GST_ABREAST_REGIONS_H
 
-#include "front/findings.h"
+#include "pipeline/findings.h"
 
 #include <gst/video/video.h>
 

@@ -1,4 +1,4 @@
-# The server. It uses only the public headers and front/.
+# The server.
 server_deps = [front_dep, dependency('libuv', version: '>=1.43', include_type: 'system')]
 server_sources = files('status.c')
 

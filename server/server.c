@@ -1,9 +1,9 @@
 #include "server/server.h"
 
-#include "front/failure.h"
-#include "front/listener.h"
 #include "server/grpc/front.h"
 #include "server/http/front.h"
+#include "util/failure.h"
+#include "util/listener.h"
 
 #define METRICS_CONNECTIONS 64
 #define METRICS_BYTES (16u << 20)

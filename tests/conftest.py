@@ -58,6 +58,12 @@ def nvidia():
 
 
 @pytest.fixture(scope="session")
+def case_files():
+    """Small inputs with known right answers: see cases/README.md."""
+    return ROOT / "tests" / "cases"
+
+
+@pytest.fixture(scope="session")
 def data():
     """The real models and footage, which cannot be in the repository."""
     folder = ROOT.parent / "shared" / "data"

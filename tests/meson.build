@@ -53,7 +53,7 @@ endforeach
 
 if get_option('command')
   subdir('gst')
-  test('tracker', executable('test-tracker', 'front/test_tracker.c', dependencies: [internals_dep, cmocka, front_dep]))
+  test('tracker', executable('test-tracker', 'pipeline/test_tracker.c', dependencies: [internals_dep, cmocka, front_dep]))
   judges = files('../cli/console.c', '../cli/live/secrets.c', '../cli/watch/diagnosis.c',
     '../cli/watch/tally.c')
   test('diagnosis', executable('test-diagnosis', 'cli/test_diagnosis.c', judges,

@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
-LIBRARY = ["src/engine", "src/vision", "src/backend", "src/onnx", "src/graph", "src/kernels", "src/base"]
+ENGINE = ["src/engine", "src/vision", "src/backend", "src/onnx", "src/graph", "src/kernels", "src/base"]
+UPPER = ["src/media", "src/report", "src/pipeline", "src/util"]
 # What each may include, beside itself and the public headers.
-BELOW = {layer: LIBRARY[place + 1 :] for place, layer in enumerate(LIBRARY)} | {
-    "cli": ["server", "front"],
-    "gst": ["front"],
-    "server": ["front"],
-    "front": [],
+BELOW = {layer: layers[place + 1 :] for layers in (ENGINE, UPPER) for place, layer in enumerate(layers)} | {
+    "cli": ["server", *UPPER],
+    "gst": UPPER,
+    "server": UPPER,
     "python": [],
     "examples": [],
     "include": [],
@@ -38,7 +38,7 @@ def test_includes_point_down(layer):
 
 
 def test_every_folder_of_the_library_is_a_layer():
-    assert {f"src/{path.name}" for path in (ROOT / "src").iterdir() if path.is_dir()} == set(LIBRARY)
+    assert {f"src/{path.name}" for path in (ROOT / "src").iterdir() if path.is_dir()} == {*ENGINE, *UPPER}
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,8 @@ def test_every_folder_of_the_library_is_a_layer():
         ("src/graph/a.c", "engine/model.h"),
         ("cli/a.c", "base/pool.h"),
         ("gst/a.c", "../cli/options.h"),
-        ("front/a.c", "server/log.h"),
+        ("src/media/a.c", "server/log.h"),
+        ("src/pipeline/a.c", "engine/model.h"),
     ],
 )
 def test_an_upward_include_is_found(file, name):

@@ -1,7 +1,7 @@
 #include "advice.h"
 
 #include "../console.h"
-#include "front/explain/prose.h"
+#include "report/prose.h"
 
 #include <math.h>
 #include <string.h>

@@ -3,9 +3,9 @@
 #include "../console.h"
 #include "../warmth.h"
 #include "contention.h"
-#include "front/explain/curve.h"
-#include "front/explain/stages.h"
 #include "ladder.h"
+#include "report/curve.h"
+#include "report/stages.h"
 #include "samples.h"
 
 #include <unistd.h>

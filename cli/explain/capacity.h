@@ -2,7 +2,7 @@
 #ifndef CLI_EXPLAIN_CAPACITY_H
 #define CLI_EXPLAIN_CAPACITY_H
 
-#include "front/explain/verdict.h"
+#include "report/verdict.h"
 #include "survey.h"
 
 #define FEWEST_INCREMENTAL_FRAMES 4

@@ -3,7 +3,7 @@
 #define CLI_EXPLAIN_CAPACITY_OUTPUT_H
 
 #include "capacity.h"
-#include "front/explain/report.h"
+#include "report/report.h"
 
 /* The caller owns both results. */
 json_t *capacity_as_json(const capacity *c);

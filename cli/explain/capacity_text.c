@@ -2,7 +2,7 @@
 #include "capacity_output.h"
 
 #include "advice.h"
-#include "front/explain/prose.h"
+#include "report/prose.h"
 
 #define EVERY_ROW_UP_TO 8
 #define SHORT_TABLE 16

@@ -3,7 +3,7 @@
 #define CLI_EXPLAIN_SWEEP_H
 
 #include "../measure.h"
-#include "front/explain/curve.h"
+#include "report/curve.h"
 
 /* The batches of one size, precision and device. */
 typedef struct {

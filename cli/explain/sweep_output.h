@@ -2,7 +2,7 @@
 #ifndef CLI_EXPLAIN_SWEEP_OUTPUT_H
 #define CLI_EXPLAIN_SWEEP_OUTPUT_H
 
-#include "front/explain/report.h"
+#include "report/report.h"
 #include "sweep.h"
 
 /* The caller owns both results. */

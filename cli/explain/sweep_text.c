@@ -2,7 +2,7 @@
 #include "sweep_output.h"
 
 #include "../console.h"
-#include "front/explain/prose.h"
+#include "report/prose.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 #include "workload.h"
 
 #include "../tensors.h"
-#include "front/pinned.h"
+#include "media/pinned.h"
 
 #define SEED 1
 

@@ -3,7 +3,7 @@
 #define CLI_EXPLAIN_WORKLOAD_H
 
 #include "../load.h"
-#include "front/explain/stages.h"
+#include "report/stages.h"
 
 typedef struct {
     abr_model *model;

@@ -1,7 +1,7 @@
 #include "sensor.h"
 
 #include "await.h"
-#include "front/pinned.h"
+#include "media/pinned.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,7 +3,7 @@
 #ifndef CLI_LIVE_SENSOR_H
 #define CLI_LIVE_SENSOR_H
 
-#include "front/picture.h"
+#include "media/picture.h"
 
 #include <gio/gio.h>
 

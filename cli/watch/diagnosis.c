@@ -1,6 +1,6 @@
 #include "diagnosis.h"
 
-#include "front/explain/prose.h"
+#include "report/prose.h"
 
 /* Fetching a frame or writing a line in less time is a few system calls, which no user can mend. */
 #define QUICK_STAGE_NS 1e5

@@ -3,7 +3,7 @@
 #define CLI_WATCH_DIAGNOSIS_H
 
 #include "cpu_use.h"
-#include "front/explain/verdict.h"
+#include "report/verdict.h"
 #include "tally.h"
 
 /* Fills `v`, which the caller clears. False if there is nothing to judge: no frame ran, and no deadline is the cause.

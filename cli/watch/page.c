@@ -1,7 +1,7 @@
 #include "page.h"
 
-#include "front/explain/report.h"
 #include "history.h"
+#include "report/report.h"
 
 struct run_page {
     const options *opts;

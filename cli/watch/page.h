@@ -2,7 +2,7 @@
 #ifndef CLI_WATCH_PAGE_H
 #define CLI_WATCH_PAGE_H
 
-#include "front/explain/verdict.h"
+#include "report/verdict.h"
 #include "tally.h"
 
 typedef struct run_page run_page;

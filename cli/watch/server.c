@@ -1,7 +1,7 @@
 #include "server.h"
 
 #include "../console.h"
-#include "front/listener.h"
+#include "util/listener.h"
 
 #include <microhttpd.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef CLI_WATCH_SERVER_H
 #define CLI_WATCH_SERVER_H
 
-#include "front/failure.h"
+#include "util/failure.h"
 
 typedef struct metrics_server metrics_server;
 

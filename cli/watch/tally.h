@@ -2,7 +2,7 @@
 #ifndef CLI_WATCH_TALLY_H
 #define CLI_WATCH_TALLY_H
 
-#include "front/explain/launches.h"
+#include "report/launches.h"
 #include "watch.h"
 
 typedef enum { STAGE_SOURCE, STAGE_QUEUE, STAGE_PRE, STAGE_INFER, STAGE_POST, STAGE_OUTPUT, STAGE_COUNT } stage;

@@ -1,6 +1,6 @@
 #include "timeline.h"
 
-#include "front/explain/launches.h"
+#include "report/launches.h"
 
 #include <string.h>
 

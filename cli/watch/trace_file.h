@@ -2,7 +2,7 @@
 #ifndef CLI_WATCH_TRACE_FILE_H
 #define CLI_WATCH_TRACE_FILE_H
 
-#include "front/values.h"
+#include "util/values.h"
 
 #define TRACE_MOST_LANES 64
 

@@ -1,6 +1,6 @@
 #include "finisher.h"
 
-#include "front/tracker.h"
+#include "pipeline/tracker.h"
 
 #define CROPS_AT_ONCE 64
 

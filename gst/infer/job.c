@@ -1,7 +1,7 @@
 #include "job.h"
 
-#include "front/picture.h"
-#include "front/pinned.h"
+#include "media/picture.h"
+#include "media/pinned.h"
 #include "nvmm.h"
 #include "pool.h"
 

@@ -1,6 +1,6 @@
 #include "models.h"
 
-#include "front/pinned.h"
+#include "media/pinned.h"
 
 #include <errno.h>
 #include <sys/stat.h>

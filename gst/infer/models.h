@@ -2,7 +2,7 @@
 #ifndef GST_INFER_MODELS_H
 #define GST_INFER_MODELS_H
 
-#include "front/failure.h"
+#include "util/failure.h"
 
 typedef struct {
     abr_model *model;

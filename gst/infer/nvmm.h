@@ -2,7 +2,7 @@
 #ifndef GST_INFER_NVMM_H
 #define GST_INFER_NVMM_H
 
-#include "front/failure.h"
+#include "util/failure.h"
 
 #include <gst/gst.h>
 

@@ -1,6 +1,6 @@
 #include "pool.h"
 
-#include "front/pinned.h"
+#include "media/pinned.h"
 #include "nvmm.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "properties.h"
 
-#include "front/bayer.h"
+#include "media/bayer.h"
 
 #define UNUSED "Accepted, and not needed"
 #define MOST_CAMERAS 1000000

@@ -2,7 +2,7 @@
 #ifndef GST_INFER_PROPERTIES_H
 #define GST_INFER_PROPERTIES_H
 
-#include "front/nvinfer/config.h"
+#include "pipeline/nvinfer/config.h"
 
 #include <gst/gst.h>
 

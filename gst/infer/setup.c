@@ -1,6 +1,6 @@
 #include "setup.h"
 
-#include "front/tracker.h"
+#include "pipeline/tracker.h"
 #include "properties.h"
 
 #include <math.h>

@@ -3,9 +3,9 @@
 #ifndef GST_INFER_SETUP_H
 #define GST_INFER_SETUP_H
 
-#include "front/bayer.h"
-#include "front/nvinfer/recipe.h"
+#include "media/bayer.h"
 #include "models.h"
+#include "pipeline/nvinfer/recipe.h"
 
 typedef struct {
     shared_model *shared;

@@ -1,9 +1,9 @@
 #include "server/http/answer.h"
 
-#include "front/values.h"
 #include "server/http/document.h"
 #include "server/http/elements.h"
 #include "server/status.h"
+#include "util/values.h"
 
 #define JSON_TYPE "application/json"
 #define FLOAT_DIGITS 9

@@ -1,6 +1,6 @@
 #include "server/http/daemon.h"
 
-#include "front/failure.h"
+#include "util/failure.h"
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>

@@ -1,8 +1,8 @@
 #include "page.h"
 
-#include "front/explain/curve.h"
-#include "front/explain/prose.h"
-#include "front/explain/report.h"
+#include "report/curve.h"
+#include "report/prose.h"
+#include "report/report.h"
 
 #include <math.h>
 

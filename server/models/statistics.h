@@ -2,7 +2,7 @@
 #ifndef SERVER_MODELS_STATISTICS_H
 #define SERVER_MODELS_STATISTICS_H
 
-#include "front/explain/stages.h"
+#include "report/stages.h"
 
 typedef enum { FAILED_REJECTED, FAILED_CANCELED, FAILED_BACKEND, FAILED_OTHER, FAILURE_KINDS } failure_kind;
 

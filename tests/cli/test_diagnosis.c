@@ -1,6 +1,6 @@
 /* The rules of the verdict, on runs whose every time is given. */
 #include "../../cli/watch/diagnosis.h"
-#include "front/explain/curve.h"
+#include "report/curve.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,4 +1,4 @@
-"""abreast run --track. The tracker's own scenes are in front/test_tracker.c."""
+"""abreast run --track. The tracker's own scenes are in pipeline/test_tracker.c."""
 
 import itertools
 

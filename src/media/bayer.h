@@ -1,0 +1,32 @@
+/* Bayer mosaics, for which GStreamer has caps but no video format. */
+#ifndef MEDIA_BAYER_H
+#define MEDIA_BAYER_H
+
+#include "util/failure.h"
+
+#include <cairo.h>
+#include <gst/video/video.h>
+
+#define BAYER_MEDIA_TYPE "video/x-bayer"
+#define NOT_GIVEN (-1)
+
+/* What the caps of a Bayer source leave unsaid. A field that was not given is zero, except where noted. */
+typedef struct {
+    int stride;
+    int shift; /* NOT_GIVEN. */
+    double black_level, gamma;
+    GArray *gains; /* Of double: three. */
+} bayer_options;
+
+/* The caller owns the result, which shares the sample's pixels: a grey picture, laid out as `info` then says. Sets the
+ * format and the sensor's fields in `sensor`. If `opts` gives no shift, reads every word to see that none is needed. */
+GstBuffer *bayer_as_grey(GstSample *sample, const bayer_options *opts, GstVideoInfo *info, abr_frame *sensor,
+                         GError **error);
+
+/* The size of a buffer for those caps; 0 if they are not understood. */
+size_t bayer_frame_bytes(const GstStructure *caps, const bayer_options *opts);
+
+/* Paints a surface of the frame's size, with one colour for each two by two: good enough to draw boxes on. */
+void bayer_develop(const abr_frame *frame, cairo_surface_t *surface);
+
+#endif

@@ -1,0 +1,29 @@
+/* Draws boxes and their labels. */
+#ifndef MEDIA_CANVAS_H
+#define MEDIA_CANVAS_H
+
+#include "pipeline/findings.h"
+
+#include <cairo.h>
+
+typedef struct {
+    double red, green, blue;
+} colour;
+
+/* An area of `width` by `height` at the origin of `cr`. */
+typedef struct {
+    cairo_t *cr;
+    double width, height;
+    double tag_height;
+} canvas;
+
+/* Sets a font and a line to suit that size. Borrows `cr`. */
+canvas canvas_prepare(cairo_t *cr, double width, double height);
+
+/* Text on a coloured ground, with its top left at (x, y) or as near as the canvas allows. */
+void canvas_draw_tag(const canvas *on, const char *text, double x, double y, colour ground);
+
+/* Each in the colour of its track, or else of its class. `scale` turns their pixels into the canvas's. */
+void canvas_draw_findings(const canvas *on, const GArray *findings, double scale);
+
+#endif

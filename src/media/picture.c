@@ -1,0 +1,276 @@
+#include "media/picture.h"
+
+#include "media/pinned.h"
+
+static abr_format library_format(GstVideoFormat format)
+{
+    static const abr_format formats[] = {
+        [GST_VIDEO_FORMAT_RGB] = ABR_FORMAT_RGB,     [GST_VIDEO_FORMAT_BGR] = ABR_FORMAT_BGR,
+        [GST_VIDEO_FORMAT_RGBx] = ABR_FORMAT_RGBX,   [GST_VIDEO_FORMAT_RGBA] = ABR_FORMAT_RGBX,
+        [GST_VIDEO_FORMAT_BGRx] = ABR_FORMAT_BGRX,   [GST_VIDEO_FORMAT_BGRA] = ABR_FORMAT_BGRX,
+        [GST_VIDEO_FORMAT_GRAY8] = ABR_FORMAT_GRAY8, [GST_VIDEO_FORMAT_NV12] = ABR_FORMAT_NV12,
+        [GST_VIDEO_FORMAT_I420] = ABR_FORMAT_I420,   [GST_VIDEO_FORMAT_Y42B] = ABR_FORMAT_Y42B,
+        [GST_VIDEO_FORMAT_Y444] = ABR_FORMAT_Y444,   [GST_VIDEO_FORMAT_YUY2] = ABR_FORMAT_YUY2,
+        [GST_VIDEO_FORMAT_UYVY] = ABR_FORMAT_UYVY,
+    };
+    return (size_t)format < G_N_ELEMENTS(formats) ? formats[format] : ABR_FORMAT_NONE;
+}
+
+static bool library_matrix(GstVideoColorMatrix matrix, abr_matrix *known)
+{
+    *known = matrix == GST_VIDEO_COLOR_MATRIX_BT709    ? ABR_MATRIX_BT709
+             : matrix == GST_VIDEO_COLOR_MATRIX_BT2020 ? ABR_MATRIX_BT2020
+                                                       : ABR_MATRIX_BT601;
+    return *known != ABR_MATRIX_BT601 || matrix == GST_VIDEO_COLOR_MATRIX_BT601 ||
+           matrix == GST_VIDEO_COLOR_MATRIX_UNKNOWN;
+}
+
+static bool library_takes(const GstVideoInfo *info)
+{
+    abr_matrix matrix;
+    return library_format(GST_VIDEO_INFO_FORMAT(info)) != ABR_FORMAT_NONE &&
+           (GST_VIDEO_INFO_IS_YUV(info) ? library_matrix(info->colorimetry.matrix, &matrix)
+                                        : info->colorimetry.range != GST_VIDEO_COLOR_RANGE_16_235);
+}
+
+static bool is_mosaic(const picture *pic)
+{
+    return pic->sensor.format != ABR_FORMAT_NONE;
+}
+
+abr_frame picture_frame(const picture *pic)
+{
+    const GstVideoInfo *info = &pic->video.info;
+    abr_frame frame = pic->sensor;
+    if (!is_mosaic(pic))
+        frame.format = library_format(GST_VIDEO_INFO_FORMAT(info));
+    frame.width = info->width;
+    frame.height = info->height;
+    for (guint i = 0; i < GST_VIDEO_INFO_N_PLANES(info); i++) {
+        frame.planes[i] = pic->video.data[i];
+        frame.strides[i] = info->stride[i];
+    }
+    library_matrix(info->colorimetry.matrix, &frame.matrix);
+    frame.range = info->colorimetry.range == GST_VIDEO_COLOR_RANGE_0_255 ? ABR_RANGE_FULL : ABR_RANGE_LIMITED;
+    if (info->chroma_site & GST_VIDEO_CHROMA_SITE_H_COSITED)
+        frame.chroma_site = info->chroma_site & GST_VIDEO_CHROMA_SITE_V_COSITED ? ABR_CHROMA_TOP_LEFT : ABR_CHROMA_LEFT;
+    return frame;
+}
+
+cairo_surface_t *surface_create(int width, int height, GError **error)
+{
+    g_autoptr(cairo_surface_t) surface = cairo_image_surface_create(CAIRO_FORMAT_RGB24, width, height);
+    const cairo_status_t status = cairo_surface_status(surface);
+    if (status == CAIRO_STATUS_SUCCESS)
+        return g_steal_pointer(&surface);
+    fail(error, "cannot hold a picture %d wide and %d high: %s", width, height, cairo_status_to_string(status));
+    return NULL;
+}
+
+/* For the model to read. It may hold anything. */
+static cairo_surface_t *surface_create_pinned(int width, int height, GError **error)
+{
+    static const cairo_user_data_key_t key;
+    const int stride = cairo_format_stride_for_width(CAIRO_FORMAT_RGB24, width);
+    pinned *block = pinned_allocate((size_t)stride * height);
+    g_autoptr(cairo_surface_t) surface =
+        block ? cairo_image_surface_create_for_data(block->data, CAIRO_FORMAT_RGB24, width, height, stride) : NULL;
+    if (surface && cairo_surface_set_user_data(surface, &key, block, pinned_free) == CAIRO_STATUS_SUCCESS)
+        return g_steal_pointer(&surface);
+    pinned_free(block);
+    return surface_create(width, height, error);
+}
+
+GstBuffer *surface_to_buffer(cairo_surface_t *surface, GstVideoInfo *info)
+{
+    cairo_surface_flush(surface);
+    gst_video_info_set_format(info, GST_VIDEO_FORMAT_BGRx, cairo_image_surface_get_width(surface),
+                              cairo_image_surface_get_height(surface));
+    return gst_buffer_new_wrapped_full(0, cairo_image_surface_get_data(surface), info->size, 0, info->size,
+                                       cairo_surface_reference(surface), (GDestroyNotify)cairo_surface_destroy);
+}
+
+/* Memory of our own always maps. */
+static void map_surface(GstVideoFrame *video, cairo_surface_t *surface, GstMapFlags flags)
+{
+    GstVideoInfo info;
+    g_autoptr(GstBuffer) buffer = surface_to_buffer(surface, &info);
+    gst_video_frame_map(video, &info, buffer, flags);
+}
+
+static cairo_surface_t *paint(const picture *pic, bool for_model, GError **error)
+{
+    GstVideoInfo from = pic->video.info;
+    g_autoptr(cairo_surface_t) surface =
+        (for_model ? surface_create_pinned : surface_create)(from.width, from.height, error);
+    if (!surface)
+        return NULL;
+    if (is_mosaic(pic)) {
+        const abr_frame frame = picture_frame(pic);
+        bayer_develop(&frame, surface);
+        return g_steal_pointer(&surface);
+    }
+    GstVideoFrame canvas;
+    map_surface(&canvas, surface, GST_MAP_WRITE);
+    /* The converter refuses to change these. */
+    canvas.info.fps_n = from.fps_n;
+    canvas.info.fps_d = from.fps_d;
+    canvas.info.interlace_mode = from.interlace_mode;
+    GstVideoConverter *converter =
+        gst_video_converter_new(&from, &canvas.info,
+                                gst_structure_new("options", GST_VIDEO_CONVERTER_OPT_DITHER_METHOD,
+                                                  GST_TYPE_VIDEO_DITHER_METHOD, GST_VIDEO_DITHER_NONE, NULL));
+    if (converter) {
+        gst_video_converter_frame(converter, &pic->video, &canvas);
+        gst_video_converter_free(converter);
+    } else {
+        fail(error, "cannot convert pictures of format %s", GST_VIDEO_INFO_NAME(&from));
+    }
+    gst_video_frame_unmap(&canvas);
+    cairo_surface_mark_dirty(surface);
+    return converter ? g_steal_pointer(&surface) : NULL;
+}
+
+cairo_surface_t *picture_to_surface(const picture *pic, GError **error)
+{
+    return paint(pic, false, error);
+}
+
+static cairo_surface_t *turn(cairo_surface_t *surface, GstVideoOrientationMethod orientation, GError **error)
+{
+    /* Where a step right goes, and where a step down goes. */
+    static const struct {
+        int xx, yx, xy, yy;
+    } turns[] = {
+        [GST_VIDEO_ORIENTATION_IDENTITY] = { 1, 0, 0, 1 }, [GST_VIDEO_ORIENTATION_90R] = { 0, 1, -1, 0 },
+        [GST_VIDEO_ORIENTATION_180] = { -1, 0, 0, -1 },    [GST_VIDEO_ORIENTATION_90L] = { 0, -1, 1, 0 },
+        [GST_VIDEO_ORIENTATION_HORIZ] = { -1, 0, 0, 1 },   [GST_VIDEO_ORIENTATION_VERT] = { 1, 0, 0, -1 },
+        [GST_VIDEO_ORIENTATION_UL_LR] = { 0, 1, 1, 0 },    [GST_VIDEO_ORIENTATION_UR_LL] = { 0, -1, -1, 0 },
+    };
+    if (orientation == GST_VIDEO_ORIENTATION_IDENTITY)
+        return cairo_surface_reference(surface);
+    cairo_matrix_t matrix = {
+        turns[orientation].xx, turns[orientation].yx, turns[orientation].xy, turns[orientation].yy, 0, 0
+    };
+    double width = cairo_image_surface_get_width(surface), height = cairo_image_surface_get_height(surface);
+    cairo_matrix_transform_distance(&matrix, &width, &height);
+    matrix.x0 = MAX(-width, 0);
+    matrix.y0 = MAX(-height, 0);
+
+    cairo_surface_t *turned = surface_create_pinned(ABS((int)width), ABS((int)height), error);
+    if (!turned)
+        return NULL;
+    g_autoptr(cairo_t) cr = cairo_create(turned);
+    cairo_set_matrix(cr, &matrix);
+    cairo_set_source_surface(cr, surface, 0, 0);
+    cairo_pattern_set_filter(cairo_get_source(cr), CAIRO_FILTER_NEAREST);
+    cairo_paint(cr);
+    return turned;
+}
+
+static bool convert(picture *pic, GstVideoOrientationMethod orientation, GError **error)
+{
+    g_autoptr(cairo_surface_t) surface = paint(pic, orientation == GST_VIDEO_ORIENTATION_IDENTITY, error);
+    g_autoptr(cairo_surface_t) upright = surface ? turn(surface, orientation, error) : NULL;
+    if (!upright)
+        return false;
+    gst_video_frame_unmap(&pic->video);
+    map_surface(&pic->video, upright, GST_MAP_READ);
+    pic->sensor.format = ABR_FORMAT_NONE;
+    pic->shared = NULL;
+    return true;
+}
+
+int64_t stream_time_ns(const GstSegment *segment, const GstBuffer *buffer)
+{
+    const GstClockTime time = segment && segment->format == GST_FORMAT_TIME
+                                  ? gst_segment_to_stream_time(segment, GST_FORMAT_TIME, buffer->pts)
+                                  : buffer->pts;
+    return GST_CLOCK_TIME_IS_VALID(time) ? (int64_t)time : 0;
+}
+
+static void read_times(picture *pic, GstSample *sample)
+{
+    const GstBuffer *buffer = gst_sample_get_buffer(sample);
+    pic->pts_ns = stream_time_ns(gst_sample_get_segment(sample), buffer);
+    if (pic->video.info.fps_n > 0)
+        pic->rate_hz = (double)pic->video.info.fps_n / pic->video.info.fps_d;
+    else if (GST_CLOCK_TIME_IS_VALID(buffer->duration) && buffer->duration > 0)
+        pic->rate_hz = 1e9 / (double)buffer->duration;
+}
+
+static bool map_sample(picture *pic, GstSample *sample, const bayer_options *bayer, GError **error)
+{
+    GstVideoInfo info;
+    const GstCaps *caps = gst_sample_get_caps(sample);
+    GstBuffer *buffer = gst_sample_get_buffer(sample);
+    if (caps && buffer && gst_structure_has_name(gst_caps_get_structure(caps, 0), BAYER_MEDIA_TYPE)) {
+        g_autoptr(GstBuffer) grey = bayer_as_grey(sample, bayer, &info, &pic->sensor, error);
+        return grey && gst_video_frame_map(&pic->video, &info, grey, GST_MAP_READ);
+    }
+    const bool described = caps && buffer && gst_video_info_from_caps(&info, caps);
+    if (described && !gst_buffer_get_video_meta(buffer) && gst_buffer_get_size(buffer) < info.size)
+        return fail(error, "a buffer of %zu bytes is too small for a frame of %zu: see the source's blocksize",
+                    gst_buffer_get_size(buffer), info.size);
+    return (described && gst_video_frame_map(&pic->video, &info, buffer, GST_MAP_READ)) ||
+           fail(error, "its pixels cannot be read");
+}
+
+picture *picture_create(GstSample *sample, GstVideoOrientationMethod orientation, const bayer_options *bayer,
+                        GError **error)
+{
+    picture mapped = { .sensor = ABR_INIT(abr_frame), .shared = gst_sample_get_buffer(sample) };
+    if (!map_sample(&mapped, sample, bayer, error))
+        return NULL;
+    g_autoptr(picture) pic = g_atomic_rc_box_dup(sizeof mapped, &mapped);
+    const GstVideoInfo *info = &pic->video.info;
+    read_times(pic, sample);
+    if (MAX(info->width, info->height) > ABR_MAX_FRAME_SIDE) {
+        fail(error, "its pictures are more than %d pixels a side", ABR_MAX_FRAME_SIDE);
+        return NULL;
+    }
+    const bool ready = (is_mosaic(pic) || library_takes(info)) && orientation == GST_VIDEO_ORIENTATION_IDENTITY;
+    return ready || convert(pic, orientation, error) ? g_steal_pointer(&pic) : NULL;
+}
+
+picture *picture_ref(picture *pic)
+{
+    return g_atomic_rc_box_acquire(pic);
+}
+
+static void picture_clear(gpointer pic)
+{
+    gst_video_frame_unmap(&((picture *)pic)->video);
+}
+
+void picture_unref(picture *pic)
+{
+    g_atomic_rc_box_release_full(pic, picture_clear);
+}
+
+static GstBuffer *copy_buffer(GstBuffer *buffer)
+{
+    const size_t bytes = gst_buffer_get_size(buffer);
+    pinned *block = pinned_allocate(bytes);
+    if (!block)
+        return gst_buffer_copy_deep(buffer);
+    gst_buffer_extract(buffer, 0, block->data, bytes);
+    GstBuffer *copy = gst_buffer_new_wrapped_full(0, block->data, bytes, 0, bytes, block, pinned_free);
+    GstVideoMeta *layout = gst_buffer_get_video_meta(buffer);
+    if (layout)
+        gst_buffer_add_video_meta_full(copy, layout->flags, layout->format, layout->width, layout->height,
+                                       layout->n_planes, layout->offset, layout->stride);
+    return copy;
+}
+
+size_t picture_detach(picture *pic)
+{
+    if (pic->shared) {
+        GstVideoInfo info = pic->video.info;
+        g_autoptr(GstBuffer) copy = copy_buffer(pic->video.buffer);
+        gst_video_frame_unmap(&pic->video);
+        gst_video_frame_map(&pic->video, &info, copy, GST_MAP_READ);
+        pic->shared = NULL;
+    }
+    return gst_buffer_get_size(pic->video.buffer);
+}

@@ -1,0 +1,50 @@
+/* One decoded, upright picture, in a form that the library takes. Reference-counted, and safe from any thread. */
+#ifndef MEDIA_PICTURE_H
+#define MEDIA_PICTURE_H
+
+#include "media/bayer.h"
+
+typedef struct {
+    GstVideoFrame video; /* Mapped. A Bayer mosaic passes for grey. */
+    abr_frame sensor;    /* A mosaic's format and sensor, without pixels. Otherwise its format is ABR_FORMAT_NONE. */
+    int64_t pts_ns;      /* 0 if the source gives no time. */
+    double rate_hz;      /* The source's frame rate; 0 if it gives none. */
+    int64_t capture_ns;  /* A live source's time of capture, on the clock of abr_now_ns(); 0 if it gives none. */
+    int64_t missed;      /* The frames that its device is known to have lost just before it. */
+    int64_t asked_ns, decoded_ns; /* When its camera asked for it, and got it. Both 0 if it was preloaded. */
+    int64_t index;                /* Its place in its source. */
+    const char *file;             /* A still image's path, borrowed from its source; otherwise NULL. */
+    GstBuffer *shared;            /* Borrowed: the source's buffer, while that holds its pixels. Otherwise NULL. */
+    bool after_break;             /* It does not follow on from the picture before. */
+} picture;
+
+/* The buffer's place in its stream, whatever the timestamps start from; 0 if it has none. `segment` may be NULL. */
+int64_t stream_time_ns(const GstSegment *segment, const GstBuffer *buffer);
+
+/* Shares the sample's pixels, unless they must be converted or turned. */
+picture *picture_create(GstSample *sample, GstVideoOrientationMethod orientation, const bayer_options *bayer,
+                        GError **error);
+picture *picture_ref(picture *pic);
+void picture_unref(picture *pic);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(picture, picture_unref)
+
+/* Gives the decoder its buffer back, and keeps a copy, which is pinned if it can be. Returns the bytes held. For a
+ * picture not yet shared. */
+size_t picture_detach(picture *pic);
+
+/* Borrows the pixels: the frame has no release callback. */
+abr_frame picture_frame(const picture *pic);
+
+/* The caller owns the result, a copy to draw on. */
+cairo_surface_t *picture_to_surface(const picture *pic, GError **error);
+
+/* The caller owns the result, which shares the surface's pixels. They are laid out as `info` then says. */
+GstBuffer *surface_to_buffer(cairo_surface_t *surface, GstVideoInfo *info);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cairo_surface_t, cairo_surface_destroy)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cairo_t, cairo_destroy)
+
+/* The caller owns the result, which is black. */
+cairo_surface_t *surface_create(int width, int height, GError **error);
+
+#endif

@@ -1,0 +1,215 @@
+#include "pipeline/nvinfer/config.h"
+
+#include "pipeline/nvinfer/keys.h"
+#include "pipeline/nvinfer/syntax.h"
+#include "util/failure.h"
+
+#define PROPERTY_GROUP "property"
+#define CLASS_GROUP "class-attrs-"
+#define ALL_CLASSES_GROUP CLASS_GROUP "all"
+#define DEFAULT_UNIQUE_ID 15
+/* What nvinfer puts in place of its default clustering, which needs a build with OpenCV. */
+#define FORCED_IOU 0.5f
+#define FORCED_TOPK 20
+
+/* Abreast tells these families' outputs apart by the model, so any of them serves for any other. */
+static const char yolo_parsers[] = "^NvDsInferParse(Custom)?_?Yolo(_?V?([5-9]|1[0-3]|26)|X)?(_?cuda)?$";
+
+static const class_rule default_rule = { .pre_threshold = 0.2f, .iou = 0.3f, .topk = -1 };
+
+typedef struct {
+    nvinfer_config *config;
+    GKeyFile *groups;
+    GString *passed_over[KEY_FOR_REUSE + 1]; /* The keys' names, by outcome. */
+} reading;
+
+nvinfer_config *nvinfer_config_create(void)
+{
+    nvinfer_config *config = g_new0(nvinfer_config, 1);
+    config->keys = (properties){
+        .process_mode = PROCESS_PRIMARY, .scale = 1, .cluster_mode = CLUSTER_UNSET, .operated_model = ANY_MODEL
+    };
+    config->warnings = g_ptr_array_new_with_free_func(g_free);
+    return config;
+}
+
+void nvinfer_config_destroy(nvinfer_config *config)
+{
+    if (!config)
+        return;
+    properties_clear(&config->keys);
+    g_clear_pointer(&config->rules, g_array_unref);
+    g_ptr_array_unref(config->warnings);
+    g_free(config->path);
+    g_free(config);
+}
+
+static void warn(nvinfer_config *config, const char *text, const char *subject)
+{
+    g_autofree char *line = g_strdup_printf("%s: %s%s", config->path, text, subject);
+    g_ptr_array_add(config->warnings, g_utf8_make_valid(line, -1));
+}
+
+static void pass_over(reading *r, key_outcome outcome, const char *name)
+{
+    GString **names = &r->passed_over[outcome];
+    *names = *names ? g_string_append(g_string_append(*names, ", "), name) : g_string_new(name);
+}
+
+/* Into `rule`, or if that is NULL, into the properties. */
+static bool read_group(reading *r, const char *group, class_rule *rule, GError **error)
+{
+    g_autofree char *folder = g_path_get_dirname(r->config->path);
+    g_auto(GStrv) names = g_key_file_get_keys(r->groups, group, NULL, NULL);
+    for (char **name = names; name && *name; name++) {
+        if (g_strv_contains((const char *const *)name + 1, *name))
+            continue;
+        g_autofree char *value = g_strstrip(g_key_file_get_value(r->groups, group, *name, NULL));
+        const key_outcome outcome = rule ? class_rule_set(rule, *name, value, error)
+                                         : properties_set(&r->config->keys, *name, value, folder, error);
+        if (outcome == KEY_REFUSED) {
+            g_prefix_error(error, "[%s] ", group);
+            return false;
+        }
+        pass_over(r, outcome, *name);
+    }
+    return true;
+}
+
+static bool check_parser(const properties *keys, GError **error)
+{
+    const int network = properties_network(keys);
+    if (network == NETWORK_CLASSIFIER && keys->classifier_parser)
+        return fail(error,
+                    "parse-classifier-func-name=%s is not supported: Abreast loads no parsers, but with "
+                    "network-type=100 hands over the tensors",
+                    keys->classifier_parser);
+    if (network == NETWORK_DETECTOR && keys->box_parser &&
+        !g_regex_match_simple(yolo_parsers, keys->box_parser, G_REGEX_RAW | G_REGEX_CASELESS, 0))
+        return fail(error,
+                    "parse-bbox-func-name=%s is not supported: Abreast has the parsers of YOLO, such as "
+                    "NvDsInferParseYolo, and with network-type=100 hands over the tensors",
+                    keys->box_parser);
+    return network != NETWORK_DETECTOR || keys->class_count || fail(error, "a detector needs num-detected-classes");
+}
+
+static bool read_class_group(reading *r, const char *group, GError **error)
+{
+    GArray *rules = r->config->rules;
+    guint64 class_id;
+    if (!g_ascii_string_to_unsigned(group + strlen(CLASS_GROUP), 10, 0, rules->len - 1, &class_id, NULL))
+        return fail(error, "[%s] names no class: num-detected-classes is %u", group, rules->len);
+    return read_group(r, group, &g_array_index(rules, class_rule, class_id), error);
+}
+
+static bool read_rules(reading *r, char **groups, GError **error)
+{
+    nvinfer_config *config = r->config;
+    class_rule all = default_rule;
+    if (!read_group(r, ALL_CLASSES_GROUP, &all, error))
+        return false;
+    config->rules = g_array_new(FALSE, FALSE, sizeof all);
+    for (int i = 0; i < config->keys.class_count; i++)
+        g_array_append_val(config->rules, all);
+    for (char **group = groups; *group; group++)
+        if (g_str_has_prefix(*group, CLASS_GROUP) && strcmp(*group, ALL_CLASSES_GROUP) != 0 &&
+            !read_class_group(r, *group, error))
+            return false;
+
+    const int mode = config->keys.cluster_mode;
+    if (mode == CLUSTER_UNSET)
+        warn(config, "without cluster-mode=2, NMS has an IoU of 0.5 and a topk of 20, as in nvinfer", "");
+    for (guint i = 0; mode != CLUSTER_NMS && i < config->rules->len; i++) {
+        class_rule *rule = &g_array_index(config->rules, class_rule, i);
+        rule->iou = mode == CLUSTER_NONE ? 1 : FORCED_IOU;
+        rule->topk = mode == CLUSTER_NONE ? rule->topk : FORCED_TOPK;
+        rule->post_threshold = mode == CLUSTER_NONE ? 0 : rule->post_threshold;
+    }
+    return true;
+}
+
+static bool read_groups(reading *r, GError **error)
+{
+    const properties *keys = &r->config->keys;
+    if (!g_key_file_has_group(r->groups, PROPERTY_GROUP))
+        return fail(error, "it has no [" PROPERTY_GROUP "] group, so it is not an nvinfer config");
+    if (!read_group(r, PROPERTY_GROUP, NULL, error) || !check_parser(keys, error))
+        return false;
+    if (keys->precision == PRECISION_INT8)
+        pass_over(r, KEY_FOR_TENSORRT, "network-mode=1");
+    g_auto(GStrv) groups = g_key_file_get_groups(r->groups, NULL);
+    for (char **group = groups; *group; group++)
+        if (strcmp(*group, PROPERTY_GROUP) != 0 && !g_str_has_prefix(*group, CLASS_GROUP))
+            warn(r->config, "ignored an unknown group: ", *group);
+    return properties_network(keys) != NETWORK_DETECTOR || read_rules(r, groups, error);
+}
+
+nvinfer_config *nvinfer_config_read(const char *path, GError **error)
+{
+    static const char *const reasons[KEY_FOR_REUSE + 1] = {
+        [KEY_UNKNOWN] = "ignored unknown keys: ",
+        [KEY_FOR_TENSORRT] = "ignored what only TensorRT needs: ",
+        [KEY_FOR_REUSE] = "every object is classified anew in every frame, whatever these say: ",
+    };
+    g_autoptr(nvinfer_config) config = nvinfer_config_create();
+    config->path = g_strdup(path);
+    config->keys.unique_id = DEFAULT_UNIQUE_ID;
+    g_autoptr(GKeyFile) groups = nvinfer_read_groups(path, error);
+    reading r = { .config = config, .groups = groups };
+    const bool valid = groups && read_groups(&r, error);
+    for (size_t i = 0; i < G_N_ELEMENTS(reasons); i++) {
+        g_autoptr(GString) names = r.passed_over[i];
+        if (names && reasons[i])
+            warn(config, reasons[i], names->str);
+    }
+    if (!valid)
+        g_prefix_error(error, "%s: ", path);
+    return valid ? g_steal_pointer(&config) : NULL;
+}
+
+static key_outcome set_rules(nvinfer_config *config, const char *key, const char *value, GError **error)
+{
+    const key_outcome outcome = class_rule_set(&(class_rule){ 0 }, key, value, error);
+    for (guint i = 0; outcome == KEY_READ && config->rules && i < config->rules->len; i++)
+        class_rule_set(&g_array_index(config->rules, class_rule, i), key, value, NULL);
+    return outcome;
+}
+
+bool nvinfer_config_set(nvinfer_config *config, const char *key, const char *value, GError **error)
+{
+    key_outcome outcome = properties_set(&config->keys, key, value, NULL, error);
+    if (outcome == KEY_UNKNOWN)
+        outcome = set_rules(config, key, value, error);
+    return outcome == KEY_UNKNOWN ? fail(error, "nvinfer has no key '%s'", key) : outcome != KEY_REFUSED;
+}
+
+const char *nvinfer_config_model_path(const nvinfer_config *config)
+{
+    return config->keys.model_path;
+}
+
+bool nvinfer_config_is_secondary(const nvinfer_config *config)
+{
+    return config->keys.process_mode == PROCESS_SECONDARY;
+}
+
+void nvinfer_config_model_options(const nvinfer_config *config, abr_model_options *options)
+{
+    const properties *keys = &config->keys;
+    if (options->layout == ABR_LAYOUT_AUTO && properties_network(keys) != NETWORK_DETECTOR)
+        options->layout = ABR_LAYOUT_RAW;
+    if (keys->gpu && !g_strcmp0(options->device, "cuda")) {
+        g_autofree char *device = g_strdup_printf("cuda:%d", keys->gpu);
+        options->device = g_intern_string(device);
+    }
+    const bool native = !options->backend || strcmp(options->backend, "native") == 0;
+    const bool halves = native ? options->device && g_str_has_prefix(options->device, "cuda")
+                               : strcmp(options->backend, "ort:tensorrt") == 0;
+    if (!options->precision && halves && keys->precision >= PRECISION_FP16)
+        options->precision = "fp16";
+}
+
+const char *nvinfer_config_warning(const nvinfer_config *config, size_t index)
+{
+    return index < config->warnings->len ? config->warnings->pdata[index] : NULL;
+}

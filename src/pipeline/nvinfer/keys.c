@@ -1,0 +1,250 @@
+#include "pipeline/nvinfer/keys.h"
+
+#include "util/failure.h"
+
+#include <math.h>
+
+typedef enum { FLAG, WHOLE, REAL, WHOLES, REALS, TEXT, PATH } value_kind;
+
+typedef struct {
+    const char *name;
+    value_kind kind;
+    unsigned offset;
+    double min, max;
+    /* If set, only the values that match it are honoured, and `instead` says what they are. */
+    const char *honoured, *instead;
+} key;
+
+#define PROPERTY(member) .offset = offsetof(properties, member)
+#define RULE(member) .offset = offsetof(class_rule, member)
+
+static const key property_keys[] = {
+    { "onnx-file", PATH, PROPERTY(model_path) },
+    { "labelfile-path", PATH, PROPERTY(labels_path) },
+    { "gie-unique-id", WHOLE, PROPERTY(unique_id), 1, G_MAXINT },
+    { "interval", WHOLE, PROPERTY(interval), 0, G_MAXINT },
+    { "process-mode", WHOLE, PROPERTY(process_mode), 1, 2 },
+    { "network-type", WHOLE, PROPERTY(network_type), 0, 100, "^(0|1|100)$",
+      "0 (detector), 1 (classifier) and 100 (tensors only)" },
+    { "is-classifier", FLAG, PROPERTY(is_classifier) },
+    { "network-mode", WHOLE, PROPERTY(precision), 0, 3 },
+    { "gpu-id", WHOLE, PROPERTY(gpu), 0, 1000 },
+    { "output-tensor-meta", FLAG, PROPERTY(outputs_tensors) },
+
+    { "net-scale-factor", REAL, PROPERTY(scale), 1e-12, 1e12 },
+    { "offsets", REALS, PROPERTY(offsets), -1e6, 1e6 },
+    { "model-color-format", WHOLE, PROPERTY(color_format), 0, 2 },
+    { "infer-dims", WHOLES, PROPERTY(dims), 0, ABR_MAX_FRAME_SIDE },
+    { "input-dims", WHOLES, PROPERTY(dims), 0, ABR_MAX_FRAME_SIDE },
+    { "uff-input-dims", WHOLES, PROPERTY(dims), 0, ABR_MAX_FRAME_SIDE },
+    { "maintain-aspect-ratio", FLAG, PROPERTY(keeps_aspect) },
+    { "symmetric-padding", FLAG, PROPERTY(symmetric_padding) },
+    { "scaling-filter", WHOLE, PROPERTY(scaling_filter), 0, 6, "^[016]$", "0 or 6 (nearest) and 1 (bilinear)" },
+
+    { "num-detected-classes", WHOLE, PROPERTY(class_count), 0, MOST_CLASSES },
+    { "cluster-mode", WHOLE, PROPERTY(cluster_mode), 0, 4, "^[24]$", "2 (NMS) and 4 (none)" },
+    { "parse-bbox-func-name", TEXT, PROPERTY(box_parser) },
+    { "filter-out-class-ids", WHOLES, PROPERTY(filtered_classes), 0, G_MAXINT },
+    { "crop-objects-to-roi-boundary", FLAG, PROPERTY(crops_to_roi) },
+    { "parse-classifier-func-name", TEXT, PROPERTY(classifier_parser) },
+    { "classifier-threshold", REAL, PROPERTY(classifier_threshold), 0, 1e6 },
+
+    { "operate-on-gie-id", WHOLE, PROPERTY(operated_model), ANY_MODEL, G_MAXINT },
+    { "operate-on-class-ids", WHOLES, PROPERTY(operated_classes), -1, G_MAXINT },
+    { "input-object-min-width", WHOLE, PROPERTY(object_size.min_width), 0, G_MAXINT },
+    { "input-object-min-height", WHOLE, PROPERTY(object_size.min_height), 0, G_MAXINT },
+    { "input-object-max-width", WHOLE, PROPERTY(object_size.max_width), 0, G_MAXINT },
+    { "input-object-max-height", WHOLE, PROPERTY(object_size.max_height), 0, G_MAXINT },
+    { .name = NULL },
+};
+
+/* A threshold above 1 is the usual way to switch a class off. */
+static const key rule_keys[] = {
+    { "pre-cluster-threshold", REAL, RULE(pre_threshold), 0, 1e6 },
+    { "threshold", REAL, RULE(pre_threshold), 0, 1e6 },
+    { "post-cluster-threshold", REAL, RULE(post_threshold), 0, 1e6 },
+    { "nms-iou-threshold", REAL, RULE(iou), 0, 1 },
+    { "topk", WHOLE, RULE(topk), -1, G_MAXINT },
+    { "detected-min-w", WHOLE, RULE(size.min_width), 0, G_MAXINT },
+    { "detected-min-h", WHOLE, RULE(size.min_height), 0, G_MAXINT },
+    { "detected-max-w", WHOLE, RULE(size.max_width), 0, G_MAXINT },
+    { "detected-max-h", WHOLE, RULE(size.max_height), 0, G_MAXINT },
+    { "roi-top-offset", WHOLE, RULE(roi_top), 0, G_MAXINT },
+    { "roi-bottom-offset", WHOLE, RULE(roi_bottom), 0, G_MAXINT },
+    { .name = NULL },
+};
+
+static const char for_tensorrt[] =
+    "^(model-engine-file|int8-calib-file|batch-size|custom-lib-path|engine-create-func-name|workspace-size|enable-dla|"
+    "use-dla-core|scaling-compute-hw|output-io-formats|layer-device-precision|force-implicit-batch-dim|strongly-typed|"
+    "custom-network-config|model-file|proto-file|output-blob-names|tensor-meta-pool-size|dynamic-properties|"
+    "(uff|tlt)-.*)$";
+static const char for_reuse[] = "^(classifier-async-mode|secondary-reinfer-interval)$";
+/* What the model itself tells, and what matters only beside a value that is refused. */
+static const char idle_properties[] = "^(network-input-order|classifier-type|clip-object-outside-roi|segmentation-.*|"
+                                      "parse-(bbox-instance-mask|segmentation)-func-name)$";
+static const char idle_rules[] = "^(eps|group-threshold|minBoxes|dbscan-min-score|border-color|bg-color)$";
+
+/* Each may be present if it is switched off. */
+static const struct {
+    const char *name, *lack;
+} lacking[] = {
+    { "mean-file", "a mean for each pixel: give one for each channel in offsets" },
+    { "output-instance-mask", "instance masks" },
+    { "input-tensor-from-meta", "input tensors from nvdspreprocess" },
+    { "raw-output-file-write", "nvinfer's dumps of outputs: use output-tensor-meta" },
+};
+
+static bool matches(const char *pattern, const char *text)
+{
+    return g_regex_match_simple(pattern, text, G_REGEX_RAW, 0);
+}
+
+static bool is_word(const char *text, const char *digit, const char *word)
+{
+    return strcmp(text, digit) == 0 || g_ascii_strcasecmp(text, word) == 0;
+}
+
+static bool read_number(const key *k, const char *text, double *number, GError **error)
+{
+    const bool whole = k->kind == WHOLE || k->kind == WHOLES, listed = k->kind == WHOLES || k->kind == REALS;
+    char *end;
+    *number = g_ascii_strtod(text, &end);
+    if (end == text || *end || !(*number >= k->min && *number <= k->max) || (whole && *number != floor(*number)))
+        return fail(error, "%s takes %s%s%s from %.10g to %.10g, not '%s'", k->name, listed ? "" : "a ",
+                    whole ? "whole number" : "number", listed ? "s between ';', each" : "", k->min, k->max, text);
+    g_autofree char *plain = g_strdup_printf("%.0f", *number);
+    return !k->honoured || matches(k->honoured, plain) ||
+           fail(error, "%s=%s is not supported: there are %s", k->name, text, k->instead);
+}
+
+static bool read_list(const key *k, const char *text, GArray **field, GError **error)
+{
+    g_auto(GStrv) parts = g_strsplit_set(text, ";:", -1);
+    g_autoptr(GArray) list = g_array_new(FALSE, FALSE, sizeof(double));
+    for (char **part = parts; *part && (*g_strstrip(*part) || part[1]); part++) {
+        double number;
+        if (!read_number(k, *part, &number, error))
+            return false;
+        g_array_append_val(list, number);
+    }
+    g_clear_pointer(field, g_array_unref);
+    *field = list->len ? g_steal_pointer(&list) : NULL;
+    return true;
+}
+
+static void read_string(const char *text, const char *folder, char **field)
+{
+    g_autofree char *whole = g_build_filename(folder && !g_path_is_absolute(text) ? folder : "", text, NULL);
+    g_clear_pointer(field, g_ref_string_release);
+    *field = *text ? g_ref_string_new(whole) : NULL;
+}
+
+static bool read_value(const key *k, const char *text, const char *folder, void *field, GError **error)
+{
+    double number;
+    switch (k->kind) {
+    case FLAG:
+        if (!is_word(text, "0", "false") && !is_word(text, "1", "true"))
+            return fail(error, "%s takes 0 or 1, not '%s'", k->name, text);
+        *(bool *)field = is_word(text, "1", "true");
+        return true;
+    case WHOLE:
+    case REAL:
+        if (!read_number(k, text, &number, error))
+            return false;
+        if (k->kind == WHOLE)
+            *(int *)field = (int)number;
+        else
+            *(float *)field = (float)number;
+        return true;
+    case WHOLES:
+    case REALS:
+        return read_list(k, text, field, error);
+    default:
+        read_string(text, k->kind == PATH ? folder : NULL, field);
+        return true;
+    }
+}
+
+static key_outcome set(const key *table, void *values, const char *name, const char *text, const char *folder,
+                       GError **error)
+{
+    for (const key *k = table; k->name; k++)
+        if (strcmp(name, k->name) == 0)
+            return read_value(k, text, folder, (char *)values + k->offset, error) ? KEY_READ : KEY_REFUSED;
+    return KEY_UNKNOWN;
+}
+
+key_outcome properties_set(properties *keys, const char *name, const char *value, const char *folder, GError **error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(lacking); i++)
+        if (strcmp(name, lacking[i].name) == 0)
+            return !*value || is_word(value, "0", "false") ||
+                           fail(error, "%s is not supported: Abreast lacks %s", name, lacking[i].lack)
+                       ? KEY_READ
+                       : KEY_REFUSED;
+    const key_outcome outcome = set(property_keys, keys, name, value, folder, error);
+    return outcome != KEY_UNKNOWN           ? outcome
+           : matches(for_tensorrt, name)    ? KEY_FOR_TENSORRT
+           : matches(for_reuse, name)       ? KEY_FOR_REUSE
+           : matches(idle_properties, name) ? KEY_READ
+                                            : KEY_UNKNOWN;
+}
+
+key_outcome class_rule_set(class_rule *rule, const char *name, const char *value, GError **error)
+{
+    return matches(idle_rules, name) ? KEY_READ : set(rule_keys, rule, name, value, NULL, error);
+}
+
+#define STRINGS_OF(keys)                                                                           \
+    {                                                                                              \
+        &(keys)->model_path, &(keys)->labels_path, &(keys)->box_parser, &(keys)->classifier_parser \
+    }
+#define LISTS_OF(keys)                                                                        \
+    {                                                                                         \
+        &(keys)->offsets, &(keys)->dims, &(keys)->filtered_classes, &(keys)->operated_classes \
+    }
+
+properties properties_copy(const properties *keys)
+{
+    char *const *strings[] = STRINGS_OF(keys);
+    GArray *const *lists[] = LISTS_OF(keys);
+    for (size_t i = 0; i < G_N_ELEMENTS(strings); i++)
+        if (*strings[i])
+            g_ref_string_acquire(*strings[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        if (*lists[i])
+            g_array_ref(*lists[i]);
+    return *keys;
+}
+
+void properties_clear(properties *keys)
+{
+    char **strings[] = STRINGS_OF(keys);
+    GArray **lists[] = LISTS_OF(keys);
+    for (size_t i = 0; i < G_N_ELEMENTS(strings); i++)
+        g_clear_pointer(strings[i], g_ref_string_release);
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        g_clear_pointer(lists[i], g_array_unref);
+}
+
+int properties_network(const properties *keys)
+{
+    return keys->is_classifier && keys->network_type == NETWORK_DETECTOR ? NETWORK_CLASSIFIER : keys->network_type;
+}
+
+bool list_has(const GArray *list, int number)
+{
+    for (guint i = 0; list && i < list->len; i++)
+        if (g_array_index(list, double, i) == number)
+            return true;
+    return false;
+}
+
+bool size_gate_passes(const size_gate *gate, float width, float height)
+{
+    return width >= (float)gate->min_width && height >= (float)gate->min_height &&
+           (!gate->max_width || width <= (float)gate->max_width) &&
+           (!gate->max_height || height <= (float)gate->max_height);
+}

@@ -1,0 +1,83 @@
+#include "pipeline/nvinfer/syntax.h"
+
+#include "util/files.h"
+
+#include <yaml.h>
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(yaml_parser_t, yaml_parser_delete)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(yaml_document_t, yaml_document_delete)
+
+static char *replace(const char *text, const char *pattern, const char *with)
+{
+    g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW | G_REGEX_MULTILINE, 0, NULL);
+    return g_regex_replace_literal(regex, text, -1, 0, with, 0, NULL);
+}
+
+static bool read_ini(GKeyFile *groups, const char *text, GError **error)
+{
+    g_autofree char *bare = replace(text, "(^|[ \t])#[^\n]*", "");
+    return g_key_file_load_from_data(groups, bare, strlen(bare), G_KEY_FILE_NONE, error);
+}
+
+static const char *scalar(yaml_document_t *document, int index)
+{
+    const yaml_node_t *node = yaml_document_get_node(document, index);
+    return node->type == YAML_SCALAR_NODE ? (const char *)node->data.scalar.value : NULL;
+}
+
+/* GKeyFile takes only some names, and complains aloud of the others. */
+static bool is_name(const char *text)
+{
+    return text && g_regex_match_simple("^[\\w.-]+\\z", text, G_REGEX_RAW, 0);
+}
+
+static size_t line_of(yaml_document_t *document, const yaml_node_pair_t *pair)
+{
+    return yaml_document_get_node(document, pair->key)->start_mark.line + 1;
+}
+
+static bool read_map(GKeyFile *groups, yaml_document_t *document, const yaml_node_pair_t *group, GError **error)
+{
+    const char *name = scalar(document, group->key), *plain = scalar(document, group->value);
+    const yaml_node_t *map = yaml_document_get_node(document, group->value);
+    if (plain && !*plain)
+        return true;
+    if (!is_name(name) || map->type != YAML_MAPPING_NODE)
+        return fail(error, "line %zu: expected a group such as 'property:', with its keys indented below it",
+                    line_of(document, group));
+    for (const yaml_node_pair_t *pair = map->data.mapping.pairs.start; pair != map->data.mapping.pairs.top; pair++) {
+        const char *key = scalar(document, pair->key), *value = scalar(document, pair->value);
+        if (!is_name(key) || !value)
+            return fail(error, "line %zu: expected 'key: value', with any list joined by ';'", line_of(document, pair));
+        g_key_file_set_value(groups, name, key, value);
+    }
+    return true;
+}
+
+static bool read_yaml(GKeyFile *groups, const char *text, GError **error)
+{
+    g_auto(yaml_parser_t) parser = { 0 };
+    g_auto(yaml_document_t) document = { 0 };
+    if (!yaml_parser_initialize(&parser))
+        return fail(error, "out of memory");
+    yaml_parser_set_input_string(&parser, (const unsigned char *)text, strlen(text));
+    if (!yaml_parser_load(&parser, &document))
+        return parser.error == YAML_READER_ERROR
+                   ? fail(error, "it is not UTF-8 text: %s", parser.problem)
+                   : fail(error, "line %zu: %s", parser.problem_mark.line + 1, parser.problem);
+    const yaml_node_t *root = yaml_document_get_root_node(&document);
+    if (!root || root->type != YAML_MAPPING_NODE)
+        return fail(error, "its name says YAML, but it has no group such as 'property:'");
+    for (const yaml_node_pair_t *pair = root->data.mapping.pairs.start; pair != root->data.mapping.pairs.top; pair++)
+        if (!read_map(groups, &document, pair, error))
+            return false;
+    return true;
+}
+
+GKeyFile *nvinfer_read_groups(const char *path, GError **error)
+{
+    g_autofree char *text = file_read_text(path, error);
+    g_autoptr(GKeyFile) groups = g_key_file_new();
+    const bool is_yaml = g_regex_match_simple("\\.ya?ml$", path, G_REGEX_RAW | G_REGEX_CASELESS, 0);
+    return text && (is_yaml ? read_yaml : read_ini)(groups, text, error) ? g_steal_pointer(&groups) : NULL;
+}

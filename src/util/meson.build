@@ -1,0 +1,13 @@
+# The layers from here up need GLib, and use only the engine's public headers.
+util_deps = [
+  abreast_dep,
+  cc.find_library('m'),
+  # The compiler warns of any GLib function that JetPack 6 lacks.
+  declare_dependency(include_directories: include_directories('..', '../..'),
+    compile_args: ['-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_72', '-DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_72']),
+  dependency('gio-2.0', version: '>=2.72', include_type: 'system'),
+  dependency('jansson', version: '>=2.13', include_type: 'system'),
+]
+util_dep = declare_dependency(dependencies: util_deps,
+  link_with: static_library('util', 'failure.c', 'files.c', 'listener.c', 'values.c',
+    dependencies: util_deps, gnu_symbol_visibility: 'hidden'))

@@ -1,0 +1,205 @@
+#include "pipeline/assignment.h"
+#include "pipeline/tracker.h"
+#include "support/test.h"
+
+#include <math.h>
+
+#define CONFIDENCE 0.5f
+#define SIDE 40
+
+typedef struct {
+    float x, y, score;
+    int class_id;
+} actor;
+
+/* Sets each one's id, or 0 if it is not reported. An actor that scores 0 is hidden. */
+static void show(tracker *t, int64_t frame, const actor *actors, int count, int64_t *ids)
+{
+    g_autoptr(GArray) findings = findings_create();
+    for (const actor *a = actors; a != actors + count; a++)
+        if (a->score > 0)
+            findings_add(findings,
+                         &(abr_object){ a->class_id, a->score, .box = { a->x, a->y, a->x + SIDE, a->y + SIDE } }, 0,
+                         NO_PARENT);
+    g_autoptr(GArray) weak = tracker_take_weak(findings, CONFIDENCE);
+    tracker_update(t, frame, findings, weak);
+    guint reported = 0;
+    for (int i = 0; i < count; i++)
+        ids[i] = actors[i].score > CONFIDENCE ? g_array_index(findings, finding, reported++).track_id : 0;
+    assert_int_equal(findings->len, reported);
+}
+
+static int64_t show_one(tracker *t, int64_t frame, float x, float score)
+{
+    int64_t id;
+    show(t, frame, &(actor){ x, .score = score }, 1, &id);
+    return id;
+}
+
+static int set_up(void **state)
+{
+    *state = tracker_create();
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    tracker_destroy(*state);
+    return 0;
+}
+
+static double best_sum(const float *gains, int rows, int columns, unsigned taken)
+{
+    if (!rows)
+        return 0;
+    double best = best_sum(gains + columns, rows - 1, columns, taken);
+    for (int j = 0; j < columns; j++)
+        if (!(taken >> j & 1))
+            best = fmax(best, gains[j] + best_sum(gains + columns, rows - 1, columns, taken | 1u << j));
+    return best;
+}
+
+static void an_assignment_gains_as_much_as_the_best_of_all(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (int trial = 0; trial < 49 * 30; trial++) {
+        const int rows = trial % 7, columns = trial / 7 % 7;
+        float gains[36];
+        for (size_t i = 0; i < G_N_ELEMENTS(gains); i++)
+            gains[i] = (float)(trial % 2 ? g_rand_int_range(random, -2, 4) : g_rand_double_range(random, -1, 1));
+        int column_of[6];
+        assignment_solve(gains, rows, columns, column_of);
+        double sum = 0;
+        unsigned taken = 0;
+        for (int i = 0; i < rows; i++) {
+            if (column_of[i] < 0)
+                continue;
+            assert_false(taken >> column_of[i] & 1);
+            assert_true(gains[i * columns + column_of[i]] > 0);
+            taken |= 1u << column_of[i];
+            sum += gains[i * columns + column_of[i]];
+        }
+        assert_true(fabs(sum - best_sum(gains, rows, columns, 0)) < 1e-6);
+    }
+}
+
+static void two_that_cross_keep_their_ids(void **state)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(2);
+    for (int frame = 0; frame < 40; frame++) {
+        /* They pass between two frames, after which each is where the other was. Their order alternates. */
+        const int first = frame % 2;
+        actor actors[2];
+        actors[first] = (actor){ 10.0f * frame, (float)g_rand_double_range(random, -2, 2), .score = 0.9f };
+        actors[!first] = (actor){ 390 - 10.0f * frame, (float)g_rand_double_range(random, -2, 2), .score = 0.8f };
+        int64_t ids[2];
+        show(*state, frame, actors, 2, ids);
+        assert_int_equal(ids[first], 1);
+        assert_int_equal(ids[!first], 2);
+    }
+}
+
+static void one_that_is_hidden_is_known_where_it_comes_out(void **state)
+{
+    for (int frame = 0; frame < 50; frame++) {
+        const bool hidden = frame >= 20 && frame < 40;
+        assert_int_equal(show_one(*state, frame, 6.0f * frame, hidden ? 0 : 0.9f), !hidden);
+    }
+}
+
+static void a_track_ends_when_patience_runs_out(void **state)
+{
+    int64_t frame = 0;
+    for (int hidden = TRACKER_PATIENCE - 1; hidden <= TRACKER_PATIENCE; hidden++) {
+        show_one(*state, frame++, 0, 0.9f);
+        show_one(*state, frame++, 0, 0.9f);
+        for (int i = 0; i < hidden; i++)
+            show_one(*state, frame++, 0, 0);
+        assert_int_equal(show_one(*state, frame++, 0, 0.9f), hidden < TRACKER_PATIENCE ? 1 : 2);
+    }
+}
+
+static void low_scores_carry_a_track_through_a_turn(void **state)
+{
+    for (int frame = 0; frame < 80; frame++) {
+        const bool faint = frame >= 10 && frame < 70;
+        assert_int_equal(show_one(*state, frame, 60 * sinf(frame / 25.0f), faint ? 0.2f : 0.9f), !faint);
+    }
+}
+
+static void low_scores_start_no_track_and_one_sighting_leaves_none(void **state)
+{
+    show_one(*state, 0, 500, 0.2f);
+    assert_int_equal(show_one(*state, 1, 0, 0.9f), 1);
+    show_one(*state, 2, 0, 0);
+    assert_int_equal(show_one(*state, 3, 0, 0.9f), 2);
+}
+
+static void motion_goes_on_through_skipped_frames(void **state)
+{
+    for (int frame = 0; frame < 200; frame += frame < 10 ? 1 : 1 + frame % 13)
+        assert_int_equal(show_one(*state, frame, 8.0f * frame, 0.9f), 1);
+}
+
+static void a_track_keeps_to_its_class(void **state)
+{
+    for (int frame = 0; frame < 4; frame++) {
+        int64_t id;
+        show(*state, frame, &(actor){ .score = 0.9f, .class_id = frame == 2 }, 1, &id);
+        assert_int_equal(id, frame == 2 ? 2 : 1);
+    }
+}
+
+static void no_id_returns_after_a_break(void **state)
+{
+    assert_int_equal(show_one(*state, 5, 0, 0.9f), 1);
+    tracker_reset(*state);
+    assert_int_equal(show_one(*state, 6, 0, 0.9f), 2);
+    assert_int_equal(show_one(*state, 0, 0, 0.9f), 3);
+}
+
+static void in_a_crowd_the_best_are_tracked(void **state)
+{
+    enum { CROWD = 4 * TRACKER_CAPACITY };
+    actor actors[CROWD];
+    int64_t ids[CROWD];
+    for (int frame = 0; frame < 6; frame++) {
+        /* Half way, all are replaced by others elsewhere, for whom the lost tracks must make room. */
+        const int crowd = frame / 3;
+        for (int i = 0; i < CROWD; i++)
+            actors[i] = (actor){ 10.0f * i + frame, 500.0f * crowd, .score = 0.6f + 0.3f * i / CROWD };
+        show(*state, frame, actors, CROWD, ids);
+        for (int rank = 1; rank <= CROWD; rank++)
+            assert_int_equal(ids[CROWD - rank], rank <= TRACKER_CAPACITY ? crowd * TRACKER_CAPACITY + rank : 0);
+    }
+}
+
+static void a_box_that_is_no_number_disturbs_no_other(void **state)
+{
+    for (int frame = 0; frame < 5; frame++) {
+        const actor actors[] = { { 0, .score = 0.9f }, { NAN, .score = 0.8f }, { INFINITY, .score = 0.7f } };
+        int64_t ids[3];
+        show(*state, frame, actors, 3, ids);
+        assert_int_equal(ids[0], 1);
+    }
+}
+
+#define SCENE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_assignment_gains_as_much_as_the_best_of_all),
+        SCENE(two_that_cross_keep_their_ids),
+        SCENE(one_that_is_hidden_is_known_where_it_comes_out),
+        SCENE(a_track_ends_when_patience_runs_out),
+        SCENE(low_scores_carry_a_track_through_a_turn),
+        SCENE(low_scores_start_no_track_and_one_sighting_leaves_none),
+        SCENE(motion_goes_on_through_skipped_frames),
+        SCENE(a_track_keeps_to_its_class),
+        SCENE(no_id_returns_after_a_break),
+        SCENE(in_a_crowd_the_best_are_tracked),
+        SCENE(a_box_that_is_no_number_disturbs_no_other),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
