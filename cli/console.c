@@ -1,6 +1,6 @@
 #include "console.h"
 
-#include "live/secrets.h"
+#include "util/secrets.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #include "roster.h"
 
-#include "console.h"
 #include "util/files.h"
+#include "util/secrets.h"
 
 #define MOST_LISTED 100000
 
@@ -33,7 +33,7 @@ static bool falls_to(shard_options shard, const char *source)
 {
     if (shard.count <= 1)
         return true;
-    g_autofree char *name = console_sanitize(source), *own = bid(shard.index, name);
+    g_autofree char *name = secrets_identity(source), *own = bid(shard.index, name);
     for (int other = 0; other < shard.count; other++) {
         g_autofree char *rival = bid(other, name);
         if (strcmp(rival, own) > 0)

@@ -2,9 +2,9 @@
 
 #include "live/await.h"
 #include "live/feed.h"
-#include "live/secrets.h"
 #include "media/pinned.h"
 #include "util/files.h"
+#include "util/secrets.h"
 
 #include <errno.h>
 #include <math.h>

@@ -1,6 +1,7 @@
 #include "server/log.h"
 
 #include "server/status.h"
+#include "util/secrets.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -46,7 +47,10 @@ static void on_message(G_GNUC_UNUSED const char *domain, GLogLevelFlags level, c
         g_string_printf(line, "%s %c ", time, letter);
     else
         g_string_printf(line, "%c%s ", letter, time);
-    append_escaped(line, message ? message : "");
+    /* With room for the @ that marks a password which the line's end would cut. */
+    g_autofree char *start = g_strndup(message ? message : "", 2 * (size_t)LONGEST_MESSAGE);
+    g_autofree char *masked = secrets_mask(start);
+    append_escaped(line, masked);
     write_line(line->str);
 }
 

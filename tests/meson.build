@@ -54,7 +54,7 @@ endforeach
 if get_option('command')
   subdir('gst')
   test('tracker', executable('test-tracker', 'pipeline/test_tracker.c', dependencies: [internals_dep, cmocka, front_dep]))
-  judges = files('../cli/console.c', '../cli/live/secrets.c', '../cli/watch/diagnosis.c',
+  judges = files('../cli/console.c', '../cli/watch/diagnosis.c',
     '../cli/watch/tally.c')
   test('diagnosis', executable('test-diagnosis', 'cli/test_diagnosis.c', judges,
     dependencies: [internals_dep, cmocka, front_dep]))

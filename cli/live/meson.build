@@ -1,2 +1,2 @@
 cli_sources += files('accounts.c', 'arrival.c', 'await.c', 'crew.c', 'feed.c', 'health.c', 'liveness.c', 'rtsp.c',
-  'secrets.c', 'sensor.c')
+  'sensor.c')

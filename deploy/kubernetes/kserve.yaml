@@ -1,4 +1,6 @@
 # The server under KServe. The claim abreast-models has a Triton repository in its folder `repository`.
+# Clients send a token, which needs:
+#   kubectl create secret generic abreast-token --from-literal=token="$(openssl rand -hex 32)"
 apiVersion: serving.kserve.io/v1alpha1
 kind: ServingRuntime
 metadata:
@@ -22,6 +24,9 @@ spec:
         - --metrics-address=0.0.0.0
         - --metrics-port=8002
         - --exit-timeout-secs=25
+      env:
+        - name: ABREAST_TOKEN
+          valueFrom: {secretKeyRef: {name: abreast-token, key: token}}
       # For gRPC in its place: {name: h2c, containerPort: 9000}.
       ports:
         - {name: http1, containerPort: 8080}

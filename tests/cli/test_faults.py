@@ -123,7 +123,7 @@ def test_passwords_never_reach_the_output(abreast, detector, video):
             f"rtsp://{host}/user=admin_password=hunter2_channel=1",
         ]
         done = abreast("run", detector, video, *sources, "--camera-attempts=1", status=1)
-    assert done.stderr.count(f"rtsp://admin:***@{host}/door") == 2
+    assert done.stderr.count(f"rtsp://***@{host}/door") == 2
     assert done.stderr.count("user-pw=***: Could not") == 3
     assert "hunter2" not in done.stdout + done.stderr
 
@@ -135,11 +135,18 @@ def test_a_mistyped_uri_keeps_its_password_to_itself(abreast, detector):
     done = abreast("run", detector, *sources, status=1)
     assert len(done.stderr.splitlines()) == len(sources)
     assert "hunter2" not in done.stderr
-    assert "rtsp:/admin:***@door/x: there is no such file, and a URI must begin as rtsp:// does" in done.stderr
+    assert "rtsp:/***@door/x: there is no such file, and a URI must begin as rtsp:// does" in done.stderr
 
 
 def test_what_is_no_password_is_shown(abreast, detector):
-    sources = ["door@2x.mp4", "12:30.mp4", "nosuch://admin@door/x", "gst:nosuchsrc name=a:b ! filesink location=a@b"]
+    sources = [
+        "door@2x.mp4",
+        "12:30.mp4",
+        "nosuch://door/@x",
+        "what?.mp4",
+        "take#2.mp4",
+        "gst:nosuchsrc name=a:b ! filesink location=a@b",
+    ]
     assert "***" not in abreast("run", detector, *sources, status=1).stderr
 
 

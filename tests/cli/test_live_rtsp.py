@@ -84,7 +84,7 @@ def test_a_password_opens_its_camera_and_is_written_nowhere(abreast, detector, r
     done = abreast("run", detector, *sources, "--frames", 3, *outputs, status=1)
     # A password that is refused is not tried again.
     assert [(row["in"], row["faults"]) for row in live_kit.accounts(done.stderr)] == [(3, 0), (3, 0), (0, 1), (0, 1)]
-    assert f"camera 2, {camera.url(login='admin:***@')}: Unauthorized" in done.stderr
+    assert f"camera 2, {camera.url(login='***@')}: Unauthorized" in done.stderr
     files = [path for path in tmp_path.rglob("*") if path.is_file()]
     assert len(files) == 4
     assert not any("hunter2" in path.name or b"hunter2" in path.read_bytes() for path in files)

@@ -112,7 +112,9 @@ def test_a_file_that_cannot_meet_its_deadline_runs_late(serve, detector, video):
 
 def test_a_source_is_a_label_as_it_was_typed_but_for_its_password(serve, detector):
     scrape = serve(detector, watching.AWKWARD).scrape_after(1)
-    assert [s.labels["source"] for s in scrape.samples["camera_info"]] == [watching.AWKWARD.replace("hunter2", "***")]
+    assert [s.labels["source"] for s in scrape.samples["camera_info"]] == [
+        watching.AWKWARD.replace("me:hunter2", "***")
+    ]
     assert "hunter2" not in scrape.text
 
 
@@ -128,7 +130,7 @@ def test_a_camera_that_is_down_shows_everywhere_and_its_password_nowhere(serve, 
     assert [sample.value for sample in scrape.samples["camera_connected"]] == [0, 1]
     assert '"fault"' in trace.read_text()
     for text in [scrape.text, trace.read_text(), report.read_text(), notes]:
-        assert "me:***@" in text and "hunter2" not in text
+        assert "//***@" in text and "hunter2" not in text
 
 
 def test_only_the_metrics_are_served_and_on_loopback_unless_a_host_is_given(serve, detector):

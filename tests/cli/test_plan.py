@@ -197,7 +197,7 @@ def test_no_password_is_shown(abreast, detector, tmp_path, form):
     page = tmp_path / "plan.html"
     done = abreast("plan", detector, watching.AWKWARD, "--frames", 4, "--cameras", 2, "--report", page, *form)
     assert "hunter2" not in done.stdout + done.stderr + page.read_text()
-    assert "me:***@x" in done.stdout and ('"command_altered":true' if form else "put back the passwords") in done.stdout
+    assert "//***@x" in done.stdout and ('"command_altered":true' if form else "put back the passwords") in done.stdout
 
 
 def test_a_camera_that_is_down_fails_the_plan_by_name(abreast, detector, video):
@@ -205,7 +205,7 @@ def test_a_camera_that_is_down_fails_the_plan_by_name(abreast, detector, video):
         unanswered.bind(("127.0.0.1", 0))
         url = f"rtsp://me:hunter2@127.0.0.1:{unanswered.getsockname()[1]}/yard"
         done = abreast("plan", detector, video, url, status=1)
-    assert f"camera 1, {url.replace('hunter2', '***')}: " in kit.complaint(done)
+    assert f"camera 1, {url.replace('me:hunter2', '***')}: " in kit.complaint(done)
     assert "hunter2" not in done.stderr and done.stdout == ""
 
 

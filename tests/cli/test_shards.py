@@ -55,11 +55,13 @@ def test_each_camera_runs_in_one_shard_under_its_own_number(abreast, detector, p
         assert set(map(int, re.findall(r'"camera (\d+): ', (tmp_path / "trace").read_text()))) == set(wanted)
 
 
-def test_a_new_password_moves_no_camera_and_is_not_shown(abreast, detector, tmp_path):
-    source = "gst:videotestsrc num-buffers=1 name=http://user:{}@camera{}"
+@pytest.mark.parametrize("uri", ["user:{}@camera{}", "{}@camera{}", "recorder/live?token={}&channel={}"])
+def test_a_new_password_moves_no_camera_and_is_not_shown(abreast, detector, tmp_path, uri):
+    source = f'gst:videotestsrc num-buffers=1 name="http://{uri}"'
     (tmp_path / "list").write_text("\n".join(source.format("secret", k) for k in range(CAMERAS)))
     done = abreast("run", detector, "--sources", tmp_path / "list", "--shard", "0/2")
     wanted = {k for k in range(CAMERAS) if owner(source.format("***", k), 2) == 0}
+    assert 0 < len(wanted) < CAMERAS
     assert {line["camera"] for line in kit.lines(done)} == wanted and "secret" not in done.stdout + done.stderr
 
 

@@ -90,7 +90,7 @@ def test_each_dropped_frame_is_marked(traced, tmp_path):
 def test_a_cameras_name_is_its_source_without_the_password(traced, detector, tmp_path):
     traced(detector, watching.AWKWARD, "--frames", 1)
     names = [event["args"].get("name") for event in json.loads((tmp_path / "trace.json").read_text())]
-    assert f"camera 0: {watching.AWKWARD.replace('hunter2', '***')}" in names
+    assert f"camera 0: {watching.AWKWARD.replace('me:hunter2', '***')}" in names
 
 
 @pytest.mark.slow
@@ -109,7 +109,7 @@ def test_perfetto_finds_every_event_on_its_track_even_if_the_run_was_killed(bina
                join thread_track on track_id = thread_track.id join thread using (utid) join process using (upid)""",
         )
     assert complaints == []
-    assert (f"camera 1: {watching.AWKWARD.replace('hunter2', '***')}",) in names
+    assert (f"camera 1: {watching.AWKWARD.replace('me:hunter2', '***')}",) in names
     want = [
         (*track, event["name"], 1000 * event["ts"], 1000 * event.get("dur", 0))
         for track, events in read_tracks(whole_events + "]").items()

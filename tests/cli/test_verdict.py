@@ -152,7 +152,7 @@ def test_a_report_shows_the_verdict_and_the_plots(abreast, chromium, detector, v
     assert page.verdict.split() == verdict(done.stderr).split()
     titles = [plot["title"] for plot in page.plots]
     assert titles == ["Latency over time", "A frame's mean time in each stage", "Ticks over time"]
-    assert watching.AWKWARD.replace("hunter2", "***") in page.text and "hunter2" not in path.read_text()
+    assert watching.AWKWARD.replace("me:hunter2", "***") in page.text and "hunter2" not in path.read_text()
 
 
 @pytest.mark.slow

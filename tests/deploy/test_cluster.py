@@ -100,7 +100,10 @@ def on_loopback(arguments):
 
 def test_the_runtimes_arguments_give_a_server_with_its_probes_and_metrics(binary, repository):
     (container,) = KINDS["ServingRuntime"]["spec"]["containers"]
-    with Server(binary, repository, *on_loopback(container["args"][2:])) as server:
+    env = {it["name"]: "NOTREAL" for it in container["env"] if "secretKeyRef" in it["valueFrom"]}
+    with Server(binary, repository, *on_loopback(container["args"][2:]), env=env) as server:
+        assert server.request("GET", "/v2/models/m").status == 401
+        assert server.request("GET", "/v2/models/m", headers={"Authorization": "Bearer NOTREAL"}).status == 200
         for probe in ("readinessProbe", "livenessProbe"):
             assert server.request("GET", container[probe]["httpGet"]["path"]).status == 200
         page = server.request("GET", "/metrics", address=server.metrics).body.decode()
