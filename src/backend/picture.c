@@ -110,6 +110,9 @@ bool abr_frame_check(const abr_frame *frame, abr_error *err)
     if ((unsigned)frame->memory > ABR_MEMORY_CUDA || (unsigned)frame->matrix > ABR_MATRIX_BT2020 ||
         (unsigned)frame->range > ABR_RANGE_FULL || (unsigned)frame->chroma_site > ABR_CHROMA_TOP_LEFT)
         return abr_fail(err, ABR_BAD_ARGUMENT, "the frame's memory, matrix, range or chroma site is not a known one");
+    if (frame->pixel_aspect != 0 && !(frame->pixel_aspect >= 0.01 && frame->pixel_aspect <= 100))
+        return abr_fail(err, ABR_BAD_ARGUMENT, "the frame's pixel aspect is %g, and must be from 0.01 to 100",
+                        frame->pixel_aspect);
     for (int plane = 0; plane < format->plane_count; plane++) {
         const long long stride = frame->strides[plane], row = abr_plane_row_bytes(frame, plane);
         if (!frame->planes[plane])

@@ -8,5 +8,5 @@ foreach name, version : {
   media_deps += dependency(name, version: version, include_type: 'system')
 endforeach
 media_dep = declare_dependency(dependencies: media_deps,
-  link_with: static_library('media', 'bayer.c', 'canvas.c', 'picture.c', 'pinned.c',
+  link_with: static_library('media', 'bayer.c', 'canvas.c', 'picture.c', 'pinned.c', 'surface.c',
     dependencies: media_deps, gnu_symbol_visibility: 'hidden'))

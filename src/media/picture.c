@@ -57,16 +57,6 @@ abr_frame picture_frame(const picture *pic)
     return frame;
 }
 
-cairo_surface_t *surface_create(int width, int height, GError **error)
-{
-    g_autoptr(cairo_surface_t) surface = cairo_image_surface_create(CAIRO_FORMAT_RGB24, width, height);
-    const cairo_status_t status = cairo_surface_status(surface);
-    if (status == CAIRO_STATUS_SUCCESS)
-        return g_steal_pointer(&surface);
-    fail(error, "cannot hold a picture %d wide and %d high: %s", width, height, cairo_status_to_string(status));
-    return NULL;
-}
-
 /* For the model to read. It may hold anything. */
 static cairo_surface_t *surface_create_pinned(int width, int height, GError **error)
 {
@@ -136,44 +126,15 @@ cairo_surface_t *picture_to_surface(const picture *pic, GError **error)
     return paint(pic, false, error);
 }
 
-static cairo_surface_t *turn(cairo_surface_t *surface, GstVideoOrientationMethod orientation, GError **error)
-{
-    /* Where a step right goes, and where a step down goes. */
-    static const struct {
-        int xx, yx, xy, yy;
-    } turns[] = {
-        [GST_VIDEO_ORIENTATION_IDENTITY] = { 1, 0, 0, 1 }, [GST_VIDEO_ORIENTATION_90R] = { 0, 1, -1, 0 },
-        [GST_VIDEO_ORIENTATION_180] = { -1, 0, 0, -1 },    [GST_VIDEO_ORIENTATION_90L] = { 0, -1, 1, 0 },
-        [GST_VIDEO_ORIENTATION_HORIZ] = { -1, 0, 0, 1 },   [GST_VIDEO_ORIENTATION_VERT] = { 1, 0, 0, -1 },
-        [GST_VIDEO_ORIENTATION_UL_LR] = { 0, 1, 1, 0 },    [GST_VIDEO_ORIENTATION_UR_LL] = { 0, -1, -1, 0 },
-    };
-    if (orientation == GST_VIDEO_ORIENTATION_IDENTITY)
-        return cairo_surface_reference(surface);
-    cairo_matrix_t matrix = {
-        turns[orientation].xx, turns[orientation].yx, turns[orientation].xy, turns[orientation].yy, 0, 0
-    };
-    double width = cairo_image_surface_get_width(surface), height = cairo_image_surface_get_height(surface);
-    cairo_matrix_transform_distance(&matrix, &width, &height);
-    matrix.x0 = MAX(-width, 0);
-    matrix.y0 = MAX(-height, 0);
-
-    cairo_surface_t *turned = surface_create_pinned(ABS((int)width), ABS((int)height), error);
-    if (!turned)
-        return NULL;
-    g_autoptr(cairo_t) cr = cairo_create(turned);
-    cairo_set_matrix(cr, &matrix);
-    cairo_set_source_surface(cr, surface, 0, 0);
-    cairo_pattern_set_filter(cairo_get_source(cr), CAIRO_FILTER_NEAREST);
-    cairo_paint(cr);
-    return turned;
-}
-
 static bool convert(picture *pic, GstVideoOrientationMethod orientation, GError **error)
 {
     g_autoptr(cairo_surface_t) surface = paint(pic, orientation == GST_VIDEO_ORIENTATION_IDENTITY, error);
-    g_autoptr(cairo_surface_t) upright = surface ? turn(surface, orientation, error) : NULL;
+    g_autoptr(cairo_surface_t) upright =
+        surface ? surface_turn(surface, orientation, surface_create_pinned, error) : NULL;
     if (!upright)
         return false;
+    if (!orientation_steps(orientation).xx)
+        pic->sensor.pixel_aspect = 1 / pic->sensor.pixel_aspect;
     gst_video_frame_unmap(&pic->video);
     map_surface(&pic->video, upright, GST_MAP_READ);
     pic->sensor.format = ABR_FORMAT_NONE;
@@ -199,6 +160,15 @@ static void read_times(picture *pic, GstSample *sample)
         pic->rate_hz = 1e9 / (double)buffer->duration;
 }
 
+/* GStreamer discards a colorimetry that names no matrix, and its range with it. Many cameras send just that. */
+static void restore_range(GstVideoInfo *info, const GstCaps *caps)
+{
+    const char *text = gst_structure_get_string(gst_caps_get_structure(caps, 0), "colorimetry");
+    GstVideoColorimetry stated;
+    if (GST_VIDEO_INFO_IS_YUV(info) && text && gst_video_colorimetry_from_string(&stated, text) && stated.range)
+        info->colorimetry.range = stated.range;
+}
+
 static bool map_sample(picture *pic, GstSample *sample, const bayer_options *bayer, GError **error)
 {
     GstVideoInfo info;
@@ -209,6 +179,8 @@ static bool map_sample(picture *pic, GstSample *sample, const bayer_options *bay
         return grey && gst_video_frame_map(&pic->video, &info, grey, GST_MAP_READ);
     }
     const bool described = caps && buffer && gst_video_info_from_caps(&info, caps);
+    if (described)
+        restore_range(&info, caps);
     if (described && !gst_buffer_get_video_meta(buffer) && gst_buffer_get_size(buffer) < info.size)
         return fail(error, "a buffer of %zu bytes is too small for a frame of %zu: see the source's blocksize",
                     gst_buffer_get_size(buffer), info.size);
@@ -225,12 +197,24 @@ picture *picture_create(GstSample *sample, GstVideoOrientationMethod orientation
     g_autoptr(picture) pic = g_atomic_rc_box_dup(sizeof mapped, &mapped);
     const GstVideoInfo *info = &pic->video.info;
     read_times(pic, sample);
+    /* Anything beyond the library's range is a mistake in the header, not the shape of a pixel. */
+    const double aspect = (double)info->par_n / MAX(info->par_d, 1);
+    pic->sensor.pixel_aspect = aspect >= 0.01 && aspect <= 100 ? aspect : 1;
     if (MAX(info->width, info->height) > ABR_MAX_FRAME_SIDE) {
         fail(error, "its pictures are more than %d pixels a side", ABR_MAX_FRAME_SIDE);
         return NULL;
     }
     const bool ready = (is_mosaic(pic) || library_takes(info)) && orientation == GST_VIDEO_ORIENTATION_IDENTITY;
     return ready || convert(pic, orientation, error) ? g_steal_pointer(&pic) : NULL;
+}
+
+picture *picture_from_surface(cairo_surface_t *surface)
+{
+    picture *pic = g_atomic_rc_box_new0(picture);
+    pic->sensor = (abr_frame){ .struct_size = sizeof(abr_frame), .pixel_aspect = 1 };
+    map_surface(&pic->video, surface, GST_MAP_READ);
+    pic->shared = pic->video.buffer;
+    return pic;
 }
 
 picture *picture_ref(picture *pic)

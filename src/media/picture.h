@@ -3,10 +3,11 @@
 #define MEDIA_PICTURE_H
 
 #include "media/bayer.h"
+#include "media/surface.h"
 
 typedef struct {
     GstVideoFrame video; /* Mapped. A Bayer mosaic passes for grey. */
-    abr_frame sensor;    /* A mosaic's format and sensor, without pixels. Otherwise its format is ABR_FORMAT_NONE. */
+    abr_frame sensor;    /* The pixel aspect, and a mosaic's format and sensor. Other formats are ABR_FORMAT_NONE. */
     int64_t pts_ns;      /* 0 if the source gives no time. */
     double rate_hz;      /* The source's frame rate; 0 if it gives none. */
     int64_t capture_ns;  /* A live source's time of capture, on the clock of abr_now_ns(); 0 if it gives none. */
@@ -24,6 +25,7 @@ int64_t stream_time_ns(const GstSegment *segment, const GstBuffer *buffer);
 /* Shares the sample's pixels, unless they must be converted or turned. */
 picture *picture_create(GstSample *sample, GstVideoOrientationMethod orientation, const bayer_options *bayer,
                         GError **error);
+picture *picture_from_surface(cairo_surface_t *surface); /* Shares its pixels. */
 picture *picture_ref(picture *pic);
 void picture_unref(picture *pic);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(picture, picture_unref)
@@ -40,11 +42,5 @@ cairo_surface_t *picture_to_surface(const picture *pic, GError **error);
 
 /* The caller owns the result, which shares the surface's pixels. They are laid out as `info` then says. */
 GstBuffer *surface_to_buffer(cairo_surface_t *surface, GstVideoInfo *info);
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(cairo_surface_t, cairo_surface_destroy)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(cairo_t, cairo_destroy)
-
-/* The caller owns the result, which is black. */
-cairo_surface_t *surface_create(int width, int height, GError **error);
 
 #endif

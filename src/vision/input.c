@@ -225,7 +225,10 @@ bool abr_input_fit(const abr_image_input *input, const abr_frame *frame, abr_rec
     double gain_x = (double)f->width / crop.width, gain_y = (double)f->height / crop.height;
     if (s->fit != ABR_FIT_STRETCH) {
         abr_rect *target = &f->picture.target;
-        gain_x = gain_y = s->fit == ABR_FIT_CROP ? fmax(gain_x, gain_y) / s->crop_fraction : fmin(gain_x, gain_y);
+        const double aspect = frame->pixel_aspect && !as_nvinfer ? frame->pixel_aspect : 1;
+        gain_x /= aspect;
+        gain_y = s->fit == ABR_FIT_CROP ? fmax(gain_x, gain_y) / s->crop_fraction : fmin(gain_x, gain_y);
+        gain_x = gain_y * aspect;
         place(s->fit, crop.width * gain_x, step_x * input->shrinks, &f->width, &target->x, &target->width);
         place(s->fit, crop.height * gain_y, step_y * input->shrinks, &f->height, &target->y, &target->height);
     }
