@@ -4,17 +4,30 @@
 #include "pipeline/motion.h"
 
 #include <math.h>
+#include <string.h>
 
 /* The least overlap with a track's predicted box, as intersection over union. A weak finding needs more. */
 #define STRONG_OVERLAP 0.2f
 #define WEAK_OVERLAP 0.5f
+/* Findings of two classes that overlap by so much are one object, which NMS within each class has left twice. */
+#define DUPLICATE_OVERLAP 0.8f
+/* An object keeps its shape when its class flips, while a rider's differs from a bicycle's. This is the least overlap
+ * of two boxes about one centre. */
+#define SHAPE_OVERLAP 0.7f
+#define MOST_VOTES 30
+/* Bounds the assignment's time and memory: a larger crowd is paired in parts, from the best score down. */
+#define PAIRED_AT_ONCE 256
 
 typedef struct {
     int64_t id;
-    int model_id, class_id;
+    int model_id;
+    int class_id, votes; /* The class that it has mostly had, and its lead over the others. */
+    int last_class_id;
+    float last_box[4];
     motion motion;
     int missed;     /* Updates since it was last seen. */
     bool confirmed; /* Seen twice. Until then it ends at its first miss. */
+    bool duplicate; /* It has only ever been seen on an older track's object, and so yields to that track. */
     bool seen;      /* In this update. */
 } track;
 
@@ -52,99 +65,156 @@ static float overlap(const float a[4], const float b[4])
     return isfinite(share) ? share : 0;
 }
 
+static float shape_overlap(const float a[4], const float b[4])
+{
+    return overlap((float[]){ 0, 0, a[2] - a[0], a[3] - a[1] }, (float[]){ 0, 0, b[2] - b[0], b[3] - b[1] });
+}
+
 static int by_falling_score(const void *a, const void *b)
 {
     const float first = (*(finding *const *)a)->score, second = (*(finding *const *)b)->score;
     return (first < second) - (first > second);
 }
 
-static GPtrArray *best_of(const GArray *findings)
+static GPtrArray *ranked(const GArray *findings)
 {
-    GPtrArray *best = g_ptr_array_new();
+    GPtrArray *all = g_ptr_array_new();
     for (guint i = 0; findings && i < findings->len; i++)
-        g_ptr_array_add(best, &g_array_index(findings, finding, i));
-    g_ptr_array_sort(best, by_falling_score);
-    g_ptr_array_set_size(best, MIN((int)best->len, TRACKER_CAPACITY));
-    return best;
+        g_ptr_array_add(all, &g_array_index(findings, finding, i));
+    g_ptr_array_sort(all, by_falling_score);
+    return all;
 }
 
-typedef enum { CONFIRMED, CONFIRMED_WEAKLY, TENTATIVE } stage;
+/* A class that is fading must not hold the track while the object is reported under another. */
+static void remove_duplicates(GPtrArray *faint, const GArray *findings)
+{
+    for (guint i = 0; i < faint->len; i++) {
+        for (guint j = 0; faint->pdata[i] && j < findings->len; j++) {
+            const finding *weak = faint->pdata[i], *strong = &g_array_index(findings, finding, j);
+            if (weak->class_id != strong->class_id && overlap(weak->box, strong->box) > DUPLICATE_OVERLAP)
+                faint->pdata[i] = NULL;
+        }
+    }
+}
+
+/* In the order that they choose. Every track has its pick of its own class before any looks at another. */
+typedef enum { CONFIRMED, CONFIRMED_WEAKLY, TENTATIVE, RECLASSIFIED, DUPLICATE } stage;
 
 static bool takes_part(const track *k, stage s)
 {
-    return !k->seen && k->confirmed == (s != TENTATIVE) && (s != CONFIRMED_WEAKLY || !k->missed);
+    if (k->seen || k->duplicate != (s == DUPLICATE))
+        return false;
+    return s >= RECLASSIFIED || (k->confirmed == (s != TENTATIVE) && (s != CONFIRMED_WEAKLY || !k->missed));
+}
+
+typedef struct {
+    track *track;
+    float box[4];
+} prediction;
+
+/* Positive if the finding may continue the track. */
+static float gain(const prediction *p, const finding *found, stage s)
+{
+    const track *k = p->track;
+    const float shared = k->seen || found->model_id != k->model_id ? 0 : overlap(p->box, found->box);
+    if (shared <= STRONG_OVERLAP)
+        return 0;
+    if (found->class_id == k->class_id || (found->class_id == k->last_class_id && s != CONFIRMED))
+        return shared - (s == CONFIRMED_WEAKLY ? WEAK_OVERLAP : STRONG_OVERLAP);
+    if (s < RECLASSIFIED || shape_overlap(k->last_box, found->box) < SHAPE_OVERLAP)
+        return 0;
+    return shared - (k->missed ? WEAK_OVERLAP : STRONG_OVERLAP);
+}
+
+static void note_sighting(track *k, const finding *found)
+{
+    if (!k->votes)
+        k->class_id = found->class_id;
+    k->votes = found->class_id == k->class_id ? MIN(k->votes + 1, MOST_VOTES) : k->votes - 1;
+    k->last_class_id = found->class_id;
+    memcpy(k->last_box, found->box, sizeof k->last_box);
+    k->seen = true;
+}
+
+static void pair(const GArray *predictions, void **candidates, int rows, stage s)
+{
+    const size_t columns = predictions->len;
+    float *gains = g_new0(float, (rows * columns));
+    for (int i = 0; i < rows; i++)
+        for (size_t j = 0; candidates[i] && j < columns; j++)
+            gains[i * columns + j] = gain(&g_array_index(predictions, prediction, j), candidates[i], s);
+    int column_of[PAIRED_AT_ONCE];
+    assignment_solve(gains, rows, (int)columns, column_of);
+    g_free(gains);
+    for (int i = 0; i < rows; i++) {
+        if (column_of[i] < 0)
+            continue;
+        track *k = g_array_index(predictions, prediction, column_of[i]).track;
+        finding *found = g_steal_pointer(&candidates[i]);
+        motion_correct(&k->motion, found->box);
+        note_sighting(k, found);
+        k->confirmed = true;
+        if (s != CONFIRMED_WEAKLY)
+            found->track_id = k->id;
+    }
 }
 
 /* Continues the tracks of that stage with `candidates`, and leaves NULL in the place of each that it takes. */
 static void associate(tracker *t, GPtrArray *candidates, stage s)
 {
-    const int columns = (int)candidates->len;
-    track *tracks[TRACKER_CAPACITY];
-    int column_of[TRACKER_CAPACITY], rows = 0;
-    for (guint i = 0; i < t->tracks->len; i++)
-        if (takes_part(&g_array_index(t->tracks, track, i), s))
-            tracks[rows++] = &g_array_index(t->tracks, track, i);
-    if (!rows || !columns)
-        return;
-
-    float *gains = g_new0(float, (size_t)(rows * columns));
-    for (int i = 0; i < rows; i++) {
-        float box[4];
-        motion_box(&tracks[i]->motion, box);
-        for (int j = 0; j < columns; j++) {
-            const finding *found = candidates->pdata[j];
-            if (found && found->class_id == tracks[i]->class_id && found->model_id == tracks[i]->model_id)
-                gains[i * columns + j] =
-                    overlap(box, found->box) - (s == CONFIRMED_WEAKLY ? WEAK_OVERLAP : STRONG_OVERLAP);
-        }
+    g_autoptr(GArray) predictions = g_array_new(FALSE, FALSE, sizeof(prediction));
+    for (guint i = 0; i < t->tracks->len; i++) {
+        prediction p = { .track = &g_array_index(t->tracks, track, i) };
+        motion_box(&p.track->motion, p.box);
+        if (takes_part(p.track, s))
+            g_array_append_val(predictions, p);
     }
-    assignment_solve(gains, rows, columns, column_of);
-    g_free(gains);
-    for (int i = 0; i < rows; i++) {
-        if (column_of[i] < 0)
-            continue;
-        finding *found = g_steal_pointer(&candidates->pdata[column_of[i]]);
-        motion_correct(&tracks[i]->motion, found->box);
-        tracks[i]->seen = tracks[i]->confirmed = true;
-        if (s != CONFIRMED_WEAKLY)
-            found->track_id = tracks[i]->id;
-    }
+    for (guint first = 0; predictions->len && first < candidates->len; first += PAIRED_AT_ONCE)
+        pair(predictions, candidates->pdata + first, (int)MIN(candidates->len - first, PAIRED_AT_ONCE), s);
 }
 
 static void end_tracks(tracker *t)
 {
-    for (guint i = t->tracks->len; i-- > 0;) {
+    guint kept = 0;
+    for (guint i = 0; i < t->tracks->len; i++) {
         track *k = &g_array_index(t->tracks, track, i);
         k->missed = k->seen ? 0 : k->missed + 1;
         if (k->missed)
             motion_hold_size(&k->motion);
-        if (k->missed >= (k->confirmed ? TRACKER_PATIENCE : 1))
-            g_array_remove_index(t->tracks, i);
+        if (k->missed < (k->confirmed ? TRACKER_PATIENCE : 1))
+            g_array_index(t->tracks, track, kept++) = *k;
     }
-}
-
-/* Ends the track that has been out of sight longest, if that is needed and there is one. */
-static bool make_room(tracker *t)
-{
-    if (t->tracks->len < TRACKER_CAPACITY)
-        return true;
-    const track *tracks = &g_array_index(t->tracks, track, 0);
-    guint stalest = 0;
-    for (guint i = 1; i < t->tracks->len; i++)
-        if (tracks[i].missed > tracks[stalest].missed)
-            stalest = i;
-    return tracks[stalest].missed && g_array_remove_index(t->tracks, stalest);
+    g_array_set_size(t->tracks, kept);
 }
 
 static void start_tracks(tracker *t, const GPtrArray *candidates)
 {
     for (guint i = 0; i < candidates->len; i++) {
         finding *found = candidates->pdata[i];
-        if (!found || !make_room(t))
+        if (!found)
             continue;
-        const track started = { ++t->last_id, found->model_id, found->class_id, .motion = motion_start(found->box) };
+        track started = { ++t->last_id, found->model_id, .motion = motion_start(found->box), .duplicate = true };
+        note_sighting(&started, found);
         g_array_append_val(t->tracks, started);
         found->track_id = started.id;
+    }
+}
+
+static bool lies_on_an_older(const track *oldest, const track *k)
+{
+    for (const track *older = oldest; older != k; older++)
+        if (older->seen && older->last_class_id != k->last_class_id &&
+            overlap(older->last_box, k->last_box) > DUPLICATE_OVERLAP)
+            return true;
+    return false;
+}
+
+static void review_duplicates(tracker *t)
+{
+    for (guint i = 0; i < t->tracks->len; i++) {
+        track *k = &g_array_index(t->tracks, track, i);
+        if (k->duplicate && k->seen)
+            k->duplicate = lies_on_an_older(&g_array_index(t->tracks, track, 0), k);
     }
 }
 
@@ -159,13 +229,14 @@ void tracker_update(tracker *t, int64_t frame, GArray *findings, const GArray *w
     }
     t->last_frame = frame;
 
-    g_autoptr(GPtrArray) strong = best_of(findings);
-    g_autoptr(GPtrArray) faint = best_of(weak);
-    associate(t, strong, CONFIRMED);
-    associate(t, faint, CONFIRMED_WEAKLY);
-    associate(t, strong, TENTATIVE);
+    g_autoptr(GPtrArray) strong = ranked(findings);
+    g_autoptr(GPtrArray) faint = ranked(weak);
+    remove_duplicates(faint, findings);
+    for (stage s = CONFIRMED; s <= DUPLICATE; s++)
+        associate(t, s == CONFIRMED_WEAKLY ? faint : strong, s);
     end_tracks(t);
     start_tracks(t, strong);
+    review_duplicates(t);
 }
 
 GArray *tracker_take_weak(GArray *findings, float confidence)

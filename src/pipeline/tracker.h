@@ -6,8 +6,6 @@
 
 /* Detect down to this score, so that a track outlasts a dip below the threshold for reporting. */
 #define TRACKER_LOW_SCORE 0.1f
-/* The most tracks, and the most findings of each list that it looks at: those that score best. */
-#define TRACKER_CAPACITY 256
 /* A track ends when it has been missed in so many updates running. */
 #define TRACKER_PATIENCE 30
 
@@ -21,7 +19,7 @@ void tracker_destroy(tracker *t); /* Accepts NULL. */
 void tracker_reset(tracker *t);
 
 /* Sets `track_id` in `findings`, the objects to report. `weak`, which may be NULL, are those that scored too low for
- * that: they continue tracks but start none. A track keeps to one class of one model.
+ * that: they continue tracks but start none. A track keeps to one model, and outlasts a change of class.
  * `frame` rises, by more than 1 where frames were skipped or dropped; if it does not, the tracker is reset. */
 void tracker_update(tracker *t, int64_t frame, GArray *findings, const GArray *weak);
 

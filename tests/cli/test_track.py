@@ -22,6 +22,13 @@ def test_each_camera_has_its_own_tracks(abreast, detector, tmp_path):
     assert ids(kit.lines(done, 1)) == [[1], [1], [2], [1]]
 
 
+def test_an_object_keeps_its_id_when_its_class_flips(abreast, case_files):
+    done = abreast("run", case_files / "probe.onnx", case_files / "videos" / "class-flip.mp4", "--track")
+    squares = [item for line in kit.lines(done) for item in line["objects"] if item["label"] in ("red", "green")]
+    assert {item["label"] for item in squares} == {"red", "green"}
+    assert {item["track"] for item in squares} == {1}
+
+
 @pytest.mark.parametrize("level, last_id", [(50, 1), (10, 2)])
 def test_a_score_under_conf_is_not_reported_but_keeps_its_track(abreast, detector, tmp_path, level, last_id):
     bright = kit.red_cell(5)

@@ -10,6 +10,7 @@
 typedef struct {
     float x, y, score;
     int class_id;
+    float narrower; /* Than SIDE. */
 } actor;
 
 /* Sets each one's id, or 0 if it is not reported. An actor that scores 0 is hidden. */
@@ -18,9 +19,10 @@ static void show(tracker *t, int64_t frame, const actor *actors, int count, int6
     g_autoptr(GArray) findings = findings_create();
     for (const actor *a = actors; a != actors + count; a++)
         if (a->score > 0)
-            findings_add(findings,
-                         &(abr_object){ a->class_id, a->score, .box = { a->x, a->y, a->x + SIDE, a->y + SIDE } }, 0,
-                         NO_PARENT);
+            findings_add(
+                findings,
+                &(abr_object){ a->class_id, a->score, .box = { a->x, a->y, a->x + SIDE - a->narrower, a->y + SIDE } },
+                0, NO_PARENT);
     g_autoptr(GArray) weak = tracker_take_weak(findings, CONFIDENCE);
     tracker_update(t, frame, findings, weak);
     guint reported = 0;
@@ -141,12 +143,52 @@ static void motion_goes_on_through_skipped_frames(void **state)
         assert_int_equal(show_one(*state, frame, 8.0f * frame, 0.9f), 1);
 }
 
-static void a_track_keeps_to_its_class(void **state)
+static void a_track_outlasts_any_run_of_classes(void **state)
 {
-    for (int frame = 0; frame < 4; frame++) {
+    g_autoptr(GRand) random = g_rand_new_with_seed(3);
+    for (int frame = 0; frame < 100; frame++) {
         int64_t id;
-        show(*state, frame, &(actor){ .score = 0.9f, .class_id = frame == 2 }, 1, &id);
-        assert_int_equal(id, frame == 2 ? 2 : 1);
+        show(*state, frame, &(actor){ 12.0f * frame, .score = 0.9f, g_rand_int_range(random, 0, 3) }, 1, &id);
+        assert_int_equal(id, 1);
+    }
+}
+
+static void a_track_outlasts_a_class_that_fades_into_another(void **state)
+{
+    static const float scores[][2] = { { 0.9f, 0 },    { 0.8f, 0.3f }, { 0.3f, 0.8f }, { 0.8f, 0 },   { 0.7f, 0.6f },
+                                       { 0.6f, 0.7f }, { 0.3f, 0.8f }, { 0, 0.9f },    { 0.9f, 0.2f } };
+    for (int frame = 0; frame < (int)G_N_ELEMENTS(scores); frame++) {
+        const actor guesses[] = { { 3.0f * frame, 0, scores[frame][0], .class_id = 0 },
+                                  { 3.0f * frame, 1, scores[frame][1], .class_id = 1 } };
+        int64_t ids[2];
+        show(*state, frame, guesses, 2, ids);
+        assert_int_equal(ids[0] ? ids[0] : ids[1], 1);
+        assert_int_not_equal(ids[0], ids[1]);
+    }
+}
+
+static void a_rider_and_a_bicycle_keep_their_own_tracks_while_either_is_missed(void **state)
+{
+    for (int frame = 0; frame < 30; frame++) {
+        const actor pair[] = { { 4.0f * frame, 8, frame % 7 == 3 ? 0 : 0.9f, .class_id = 1 },
+                               { 4.0f * frame, 0, frame % 7 == 4 ? 0 : 0.8f, .class_id = 0 } };
+        int64_t ids[2];
+        show(*state, frame, pair, 2, ids);
+        for (int i = 0; i < 2; i++)
+            assert_int_equal(ids[i], pair[i].score > 0 ? i + 1 : 0);
+    }
+}
+
+static void a_person_who_hides_a_bicycle_does_not_take_its_track(void **state)
+{
+    for (int frame = 0; frame < 12; frame++) {
+        const bool hidden = frame >= 4 && frame < 8;
+        const actor pair[] = { { .score = hidden ? 0 : 0.9f, .class_id = 1 },
+                               { 8, .score = frame >= 4 ? 0.9f : 0, .narrower = 16 } };
+        int64_t ids[2];
+        show(*state, frame, pair, 2, ids);
+        for (int i = 0; i < 2; i++)
+            assert_int_equal(ids[i], pair[i].score > 0 ? i + 1 : 0);
     }
 }
 
@@ -158,19 +200,19 @@ static void no_id_returns_after_a_break(void **state)
     assert_int_equal(show_one(*state, 0, 0, 0.9f), 3);
 }
 
-static void in_a_crowd_the_best_are_tracked(void **state)
+static void all_of_a_crowd_are_tracked(void **state)
 {
-    enum { CROWD = 4 * TRACKER_CAPACITY };
+    enum { CROWD = 1500 };
     actor actors[CROWD];
     int64_t ids[CROWD];
     for (int frame = 0; frame < 6; frame++) {
-        /* Half way, all are replaced by others elsewhere, for whom the lost tracks must make room. */
+        /* Half way, all are replaced by others elsewhere. */
         const int crowd = frame / 3;
         for (int i = 0; i < CROWD; i++)
             actors[i] = (actor){ 10.0f * i + frame, 500.0f * crowd, .score = 0.6f + 0.3f * i / CROWD };
         show(*state, frame, actors, CROWD, ids);
         for (int rank = 1; rank <= CROWD; rank++)
-            assert_int_equal(ids[CROWD - rank], rank <= TRACKER_CAPACITY ? crowd * TRACKER_CAPACITY + rank : 0);
+            assert_int_equal(ids[CROWD - rank], crowd * CROWD + rank);
     }
 }
 
@@ -196,9 +238,12 @@ int main(void)
         SCENE(low_scores_carry_a_track_through_a_turn),
         SCENE(low_scores_start_no_track_and_one_sighting_leaves_none),
         SCENE(motion_goes_on_through_skipped_frames),
-        SCENE(a_track_keeps_to_its_class),
+        SCENE(a_track_outlasts_any_run_of_classes),
+        SCENE(a_track_outlasts_a_class_that_fades_into_another),
+        SCENE(a_rider_and_a_bicycle_keep_their_own_tracks_while_either_is_missed),
+        SCENE(a_person_who_hides_a_bicycle_does_not_take_its_track),
         SCENE(no_id_returns_after_a_break),
-        SCENE(in_a_crowd_the_best_are_tracked),
+        SCENE(all_of_a_crowd_are_tracked),
         SCENE(a_box_that_is_no_number_disturbs_no_other),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
