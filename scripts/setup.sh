@@ -31,7 +31,7 @@ install_python() {
 
 # What the command and the plugin are built against. deploy/package takes the same for arm64.
 libraries=(libc6-dev libprotobuf-c-dev libnghttp2-dev zlib1g-dev libturbojpeg0-dev libuv1-dev libjansson-dev libyaml-dev
-    libmicrohttpd-dev libcairo2-dev libgstreamer-plugins-base1.0-dev)
+    libmicrohttpd-dev libpango1.0-dev libgstreamer-plugins-base1.0-dev)
 
 install_build_tools() {
     install_debian gcc meson ninja-build pkg-config protobuf-c-compiler libcmocka-dev "${libraries[@]}" \

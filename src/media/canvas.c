@@ -1,6 +1,13 @@
 #include "media/canvas.h"
 
 #include <math.h>
+#include <pango/pangocairo.h>
+
+#define LINE_SPACING 1.35
+#define MOST_LETTERS 200 /* Of a label. No picture has room for more. */
+#define FIRST_ISOLATE 0x2066
+#define FIRST_STRONG_ISOLATE 0x2068
+#define POP_ISOLATE 0x2069
 
 /* All light enough for black text. */
 static const colour palette[] = {
@@ -11,17 +18,28 @@ static const colour palette[] = {
 canvas canvas_prepare(cairo_t *cr, double width, double height)
 {
     const double font_size = fmax(11, round(fmax(width, height) / 60));
-    cairo_select_font_face(cr, "DejaVu Sans", CAIRO_FONT_SLANT_NORMAL, CAIRO_FONT_WEIGHT_NORMAL);
-    cairo_set_font_size(cr, font_size);
     cairo_set_line_width(cr, 2 * fmax(1, round(font_size / 14)));
-    return (canvas){ cr, width, height, round(font_size * 1.35) };
+    return (canvas){ cr, width, height, round(font_size * LINE_SPACING) };
 }
 
-void canvas_draw_tag(const canvas *on, const char *text, double x, double y, colour ground)
+/* Pango gives each thread a font map of its own, and takes from other fonts the letters that this one lacks. */
+static PangoLayout *layout_create(const canvas *on)
 {
-    cairo_text_extents_t extents;
-    cairo_text_extents(on->cr, text, &extents);
-    const double margin = round(on->tag_height / 5), width = ceil(extents.x_advance) + 2 * margin;
+    PangoLayout *layout = pango_cairo_create_layout(on->cr);
+    g_autoptr(PangoFontDescription) font = pango_font_description_from_string("DejaVu Sans");
+    pango_font_description_set_absolute_size(font, round(on->tag_height / LINE_SPACING) * PANGO_SCALE);
+    pango_layout_set_font_description(layout, font);
+    pango_layout_set_auto_dir(layout, FALSE);
+    pango_layout_set_single_paragraph_mode(layout, TRUE);
+    return layout;
+}
+
+static void draw_tag(const canvas *on, PangoLayout *layout, const char *text, double x, double y, colour ground)
+{
+    int text_width;
+    pango_layout_set_text(layout, text, -1);
+    pango_layout_get_pixel_size(layout, &text_width, NULL);
+    const double margin = round(on->tag_height / 5), width = text_width + 2 * margin;
     x = fmax(0, fmin(x, on->width - width));
     y = fmax(0, fmin(y, on->height - on->tag_height));
     cairo_set_source_rgb(on->cr, ground.red, ground.green, ground.blue);
@@ -29,7 +47,14 @@ void canvas_draw_tag(const canvas *on, const char *text, double x, double y, col
     cairo_fill(on->cr);
     cairo_set_source_rgb(on->cr, 0, 0, 0);
     cairo_move_to(on->cr, x + margin, y + round(on->tag_height * 0.77));
-    cairo_show_text(on->cr, text);
+    pango_cairo_show_layout_line(on->cr, pango_layout_get_line_readonly(layout, 0));
+    cairo_new_path(on->cr);
+}
+
+void canvas_draw_tag(const canvas *on, const char *text, double x, double y, colour ground)
+{
+    g_autoptr(PangoLayout) layout = layout_create(on);
+    draw_tag(on, layout, text, x, y, ground);
 }
 
 static bool same_box(const finding *a, const finding *b)
@@ -37,19 +62,34 @@ static bool same_box(const finding *a, const finding *b)
     return a->box[0] == b->box[0] && a->box[1] == b->box[1] && a->box[2] == b->box[2] && a->box[3] == b->box[3];
 }
 
+/* In a bidirectional isolate, so that a label which runs from right to left does not take the numbers after it along.
+ * Isolates and paragraph breaks of its own would end that one, and are left out. */
+static void append_label(GString *text, const char *label)
+{
+    g_string_append_unichar(text, FIRST_STRONG_ISOLATE);
+    for (int count = 0; *label && count < MOST_LETTERS; count++, label = g_utf8_next_char(label)) {
+        const gunichar letter = g_utf8_get_char(label);
+        if (letter < FIRST_ISOLATE || letter > POP_ISOLATE)
+            g_string_append_unichar(text, g_unichar_iscntrl(letter) || g_unichar_isspace(letter) ? ' ' : letter);
+    }
+    g_string_append_unichar(text, POP_ISOLATE);
+}
+
 static char *caption_of(const finding *found)
 {
-    GString *text = g_string_new(found->label);
+    GString *text = g_string_new(NULL);
+    append_label(text, found->label);
     if (found->track_id)
         g_string_append_printf(text, " #%" G_GINT64_FORMAT, found->track_id);
     g_string_append_printf(text, " %.2f", found->score);
     for (guint i = 0; found->attributes && i < found->attributes->len; i++)
-        g_string_append_printf(text, ", %s", g_array_index(found->attributes, attribute, i).label);
+        append_label(g_string_append(text, ", "), g_array_index(found->attributes, attribute, i).label);
     return g_string_free(text, FALSE);
 }
 
 void canvas_draw_findings(const canvas *on, const GArray *findings, double scale)
 {
+    g_autoptr(PangoLayout) layout = layout_create(on);
     /* From the worst to the best, which so lies on top. */
     for (size_t i = findings->len; i-- > 0;) {
         const finding *found = &g_array_index(findings, finding, i);
@@ -65,7 +105,7 @@ void canvas_draw_findings(const canvas *on, const GArray *findings, double scale
         while (row < i && same_box(found, found - row - 1))
             row++;
         g_autofree char *text = caption_of(found);
-        canvas_draw_tag(on, text, x - cairo_get_line_width(on->cr) / 2,
-                        fmax(y - on->tag_height, 0) + row * on->tag_height, ink);
+        draw_tag(on, layout, text, x - cairo_get_line_width(on->cr) / 2,
+                 fmax(y - on->tag_height, 0) + row * on->tag_height, ink);
     }
 }

@@ -17,10 +17,10 @@ typedef struct {
     double tag_height;
 } canvas;
 
-/* Sets a font and a line to suit that size. Borrows `cr`. */
+/* Chooses a line and a size of text to suit that size. Borrows `cr`. */
 canvas canvas_prepare(cairo_t *cr, double width, double height);
 
-/* Text on a coloured ground, with its top left at (x, y) or as near as the canvas allows. */
+/* Plain UTF-8 on a coloured ground, with its top left at (x, y) or as near as the canvas allows. */
 void canvas_draw_tag(const canvas *on, const char *text, double x, double y, colour ground);
 
 /* Each in the colour of its track, or else of its class. `scale` turns their pixels into the canvas's. */

@@ -4,6 +4,7 @@ foreach name, version : {
   'gstreamer-tag-1.0': '>=1.20',
   'gstreamer-video-1.0': '>=1.20',
   'cairo': '>=1.16',
+  'pangocairo': '>=1.50',
 }
   media_deps += dependency(name, version: version, include_type: 'system')
 endforeach
