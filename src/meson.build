@@ -2,8 +2,8 @@ private_include = [public_include, include_directories('.')]
 system_deps = [dependency('threads'), cc.find_library('m'), cc.find_library('dl')]
 
 base = static_library('base',
-  'base/arena.c', 'base/clock.c', 'base/cores.c', 'base/error.c', 'base/pages.c', 'base/pool.c', 'base/recycler.c',
-  'base/thread.c', 'base/version.c',
+  'base/arena.c', 'base/cgroup.c', 'base/clock.c', 'base/error.c', 'base/file.c', 'base/pages.c', 'base/pool.c',
+  'base/recycler.c', 'base/thread.c', 'base/version.c',
   c_args: '-DABR_VERSION="@0@"'.format(meson.project_version()),
   include_directories: private_include, dependencies: system_deps, gnu_symbol_visibility: 'hidden')
 
@@ -44,7 +44,7 @@ layers = static_library('layers', cuda_sources,
   'backend/cpu/steps/byte_step.c', 'backend/cpu/steps/byte_window.c', 'backend/cpu/steps/floats.c', 'backend/cpu/steps/moves.c',
   'backend/cpu/steps/matmul.c', 'backend/cpu/steps/product.c', 'backend/cpu/steps/resize.c',
   'backend/cpu/steps/select.c', 'backend/cpu/steps/window.c', 'backend/cpu/steps/winograd.c',
-  'backend/ort/describe.c', 'backend/ort/indices.c', 'backend/ort/lanes.c', 'backend/ort/library.c',
+  'backend/ort/describe.c', 'backend/ort/folder.c', 'backend/ort/indices.c', 'backend/ort/lanes.c', 'backend/ort/library.c',
   'backend/ort/ort.c', 'backend/ort/providers.c', 'backend/ort/run.c',
   'vision/decode.c', 'vision/head.c', 'vision/input.c', 'vision/labels.c', 'vision/recognise.c', 'vision/sketch.c',
   'engine/bindings.c', 'engine/costs.c', 'engine/engine.c', 'engine/heap.c', 'engine/memory.c', 'engine/model.c',

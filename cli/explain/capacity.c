@@ -8,8 +8,6 @@
 #include "report/stages.h"
 #include "samples.h"
 
-#include <unistd.h>
-
 #define STATE_SHARE 0.25 /* Of the memory, as in abr_engine_options. */
 #define ROWS_PAST_THE_FIT 2
 #define WORTH_A_TOLERANCE 0.9 /* Of the exact tick. */
@@ -56,9 +54,7 @@ static bool take_surveys(capacity *c, GError **error)
     c->incremental = (abr_incremental)ABR_INIT(abr_incremental);
     c->incremental.tolerance = opts->tolerance == NOT_GIVEN ? ABR_DEFAULT_TOLERANCE : (float)opts->tolerance;
     c->incremental.lifetime = opts->lifetime;
-    c->state_limit_bytes = opts->state_limit_mb
-                               ? opts->state_limit_mb * 1e6
-                               : STATE_SHARE * (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    c->state_limit_bytes = opts->state_limit_mb ? opts->state_limit_mb * 1e6 : STATE_SHARE * (double)abr_memory_limit();
     c->surveys[MODE_EXACT] = (survey){ { c->loaded, &c->footage, NULL }, .most_rounds = opts->frames };
     c->surveys[MODE_INCREMENTAL] =
         (survey){ { c->loaded, &c->footage, &c->incremental }, .most_rounds = c->footage.shortest - 1 };

@@ -37,11 +37,14 @@ typedef struct {
     size_t struct_size;
     int threads; /* 0: what the affinity mask and the cgroup's quota allow. */
     /* The most that all incremental streams may hold together. A stream that finds no room runs in full, and says so in
-     * its results. 0: a quarter of the machine's memory. */
+     * its results. 0: a quarter of abr_memory_limit(). */
     size_t state_limit_bytes;
     abr_span_fn *on_span; /* For a timeline. May be NULL. */
     void *span_context;
 } abr_engine_options;
+
+/* The bytes that this process may use: the machine's, or the lowest limit of its cgroups if that is less. */
+ABR_API size_t abr_memory_limit(void);
 
 /* The caller owns the result. `options` may be NULL. */
 ABR_API abr_engine *abr_engine_create(const abr_engine_options *options, abr_error *err);

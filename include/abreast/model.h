@@ -65,7 +65,7 @@ typedef struct {
 } abr_model_info;
 
 /* The caller owns the result. Borrows `engine`, which must outlive it. `options` may be NULL.
- * The file stays mapped: replace it by renaming another over it, not by writing into it. */
+ * The model keeps private copies of its files, in a temporary folder if one has room, so they may change afterwards. */
 ABR_API abr_model *abr_model_load(abr_engine *engine, const char *path, const abr_model_options *options,
                                   abr_error *err);
 
@@ -78,6 +78,9 @@ ABR_API const abr_model_info *abr_model_describe(const abr_model *model);
 ABR_API const abr_tensor *abr_model_input(const abr_model *model, size_t index);
 ABR_API const abr_tensor *abr_model_output(const abr_model *model, size_t index);
 ABR_API const char *abr_model_label(const abr_model *model, size_t class_id);
+
+/* A file of external weights, as a path within the model's folder. Borrowed from the model; NULL past the last. */
+ABR_API const char *abr_model_data_file(const abr_model *model, size_t index);
 
 /* The file's metadata entry of that index, borrowed from the model; false past the last. */
 ABR_API bool abr_model_metadata(const abr_model *model, size_t index, const char **key, const char **value);

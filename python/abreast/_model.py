@@ -48,13 +48,24 @@ class Options:
     precision: str | None = None
 
 
+def _stamp(path: str) -> tuple[int, ...] | None:
+    with contextlib.suppress(OSError):
+        status = os.stat(path)
+        return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+    return None
+
+
 class Model:
     def __init__(self, source: Source, options: Options) -> None:
         self.descriptor: int | None = None
         self.path = self._hold(source) if isinstance(source, bytes) else _hub.locate(source)
         self.options = options
-        self._process, self._stamp = 0, self._stamp_now()
-        self.description = _native.describe_model(self.handle())
+        self._stamps = {path: _stamp(path) for path in (self.path, options.labels) if path}
+        self._process, self._handle = os.getpid(), self._load()
+        self.description = _native.describe_model(self._handle)
+        for name in self.description["data_files"]:
+            path = os.path.join(os.path.dirname(self.path), name)
+            self._stamps[path] = _stamp(path)
         if problem := self.description["native_problem"]:
             warnings.warn(f"ONNX Runtime runs this model: {problem}", stacklevel=3)
 
@@ -73,27 +84,24 @@ class Model:
         if self._process != os.getpid():
             with _loading:
                 if self._process != os.getpid():
-                    self._handle = self._load()
-                    self._process = os.getpid()
+                    self.check_unchanged()
+                    handle = self._load()
+                    self.check_unchanged()
+                    self._handle, self._process = handle, os.getpid()
         return self._handle
 
     def check_unchanged(self) -> None:
-        """Before another process reads the file."""
-        if self._stamp_now() != self._stamp:
-            raise FileError(f"{self.path} has changed or gone since it was loaded: load it again, or from its bytes")
-
-    def _stamp_now(self) -> tuple[int, int, int] | None:
-        with contextlib.suppress(OSError):
-            status = os.stat(self.path)
-            return status.st_dev, status.st_ino, status.st_mtime_ns
-        return None
+        """Before another process reads the files."""
+        for path, stamp in self._stamps.items():
+            if _stamp(path) != stamp:
+                raise FileError(f"{path} has changed or gone since it was loaded: load it again, or from its bytes")
 
     def _load(self) -> object:
-        self.check_unchanged()
-        offer_onnx_runtime()
         o = self.options
         paths = os.fsencode(self.path), os.fsencode(o.labels)
-        return _native.load_model(_engine(o.threads), *paths, o.layout, o.backend, o.device, o.precision)
+        with _loading:
+            offer_onnx_runtime()
+            return _native.load_model(_engine(o.threads), *paths, o.layout, o.backend, o.device, o.precision)
 
     def _hold(self, content: bytes) -> str:
         """The path of a file in memory that lasts as long as this object."""

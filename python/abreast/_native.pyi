@@ -17,6 +17,7 @@ class Description(TypedDict):
     frame_problem: str | None
     native_problem: str | None
     layout: str
+    data_files: list[str]
 
 def create_engine(threads: int, /) -> object: ...
 def load_model(

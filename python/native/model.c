@@ -75,6 +75,11 @@ static PyObject *label_of(const void *model, size_t index)
     return text_from(abr_model_label(model, index));
 }
 
+static PyObject *data_file_of(const void *model, size_t index)
+{
+    return PyUnicode_DecodeFSDefault(abr_model_data_file(model, index));
+}
+
 static PyObject *entry_of(const void *model, size_t index)
 {
     const char *key = NULL, *value = NULL;
@@ -88,14 +93,17 @@ PyObject *describe_model(PyObject *Py_UNUSED(module), PyObject *handle)
     if (!model)
         return NULL;
     const abr_model_info *info = abr_model_describe(model);
-    size_t entries = 0;
+    size_t entries = 0, files = 0;
+    while (abr_model_data_file(model, files))
+        files++;
     for (const char *key, *value; abr_model_metadata(model, entries, &key, &value);)
         entries++;
-    return Py_BuildValue("{sN sN sN sN s(NNNNNL) sN sN ss}", "inputs", list_of(model, info->input_count, input_of),
+    return Py_BuildValue("{sN sN sN sN s(NNNNNL) sN sN ss sN}", "inputs", list_of(model, info->input_count, input_of),
                          "outputs", list_of(model, info->output_count, output_of), "labels",
                          list_of(model, info->label_count, label_of), "metadata", list_of(model, entries, entry_of),
                          "origin", text_from(info->producer), text_from(info->domain), text_from(info->description),
                          text_from(info->graph_name), text_from(info->graph_description), (long long)info->version,
                          "frame_problem", text_from(info->frame_problem), "native_problem",
-                         text_from(info->native_problem), "layout", abr_layout_name(info->layout));
+                         text_from(info->native_problem), "layout", abr_layout_name(info->layout), "data_files",
+                         list_of(model, files, data_file_of));
 }

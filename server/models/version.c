@@ -3,9 +3,6 @@
 #include "server/limits.h"
 #include "server/status.h"
 
-#include <gio/gio.h>
-#include <unistd.h>
-
 /* Triton would choose 4. Here a batch costs no memory until it is sent, so there is no reason to refuse a large one. */
 #define DEFAULT_MAX_BATCH 1024
 #define MOST_WARMING_BYTES (256u << 20)
@@ -77,23 +74,6 @@ static bool warm(const model_version *version, bool *batches, GError **error)
     return true;
 }
 
-/* The library maps the file, and would fault if a new model were copied over it. So it gets a copy that no one else can
- * reach. NULL if that fails, as it does for a model whose weights lie in other files. */
-static abr_model *load_private_copy(abr_engine *engine, const char *path, const abr_model_options *options)
-{
-    g_autofree char *folder = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? g_dir_make_tmp("abreast-XXXXXX", NULL) : NULL;
-    if (!folder)
-        return NULL;
-    g_autofree char *copy = g_build_filename(folder, "model.onnx", NULL);
-    g_autoptr(GFile) from = g_vfs_get_file_for_path(g_vfs_get_local(), path);
-    g_autoptr(GFile) to = g_vfs_get_file_for_path(g_vfs_get_local(), copy);
-    const bool copied = g_file_copy(from, to, G_FILE_COPY_TARGET_DEFAULT_PERMS, NULL, NULL, NULL, NULL);
-    abr_model *model = copied ? abr_model_load(engine, copy, options, NULL) : NULL;
-    unlink(copy);
-    rmdir(folder);
-    return model;
-}
-
 static bool open_model(model_version *version, const char *directory, const abr_model_options *defaults, GError **error)
 {
     const model_config *config = version->config;
@@ -113,8 +93,7 @@ static bool open_model(model_version *version, const char *directory, const abr_
     else if (g_strcmp0(config->device, "cpu") == 0)
         options.precision = NULL;
     abr_error cause;
-    if (!(version->model = load_private_copy(version->host->engine, path, &options)))
-        version->model = abr_model_load(version->host->engine, path, &options, &cause);
+    version->model = abr_model_load(version->host->engine, path, &options, &cause);
     return version->model || fail_as_library(error, &cause);
 }
 

@@ -136,7 +136,7 @@ static bool plan(abr_model *model, abr_binding *binding)
     for (size_t i = 0; i < graph->output_count; i++)
         bytes += abr_value_bytes(graph->outputs[i]) * binding->samples;
     return bytes <= model->engine->memory_bytes ||
-           abr_fail(&graph->error, ABR_NO_MEMORY, "a run needs %zu MB, and this machine has %zu", bytes >> 20,
+           abr_fail(&graph->error, ABR_NO_MEMORY, "a run needs %zu MB, and this process may use %zu", bytes >> 20,
                     model->engine->memory_bytes >> 20);
 }
 

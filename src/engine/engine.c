@@ -1,13 +1,12 @@
 #include "engine/engine.h"
 
-#include "base/cores.h"
+#include "base/cgroup.h"
 #include "base/numbers.h"
 #include "base/version.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
-/* Lanes together take at most this part of the machine's memory, unless one alone needs more. */
+/* Lanes together take at most this part of the memory, unless one alone needs more. */
 enum { LANE_SHARE = 4 };
 /* And so do the streams' states, unless the options say otherwise. */
 enum { STATE_SHARE = 4 };
@@ -22,7 +21,7 @@ static bool start(abr_engine *engine, const abr_engine_options *given, abr_error
     const int threads = options.threads ? options.threads : (int)abr_min(abr_cores_allowed(), ABR_MAX_THREADS);
     if (!(engine->cpu.pool = abr_pool_create(threads, options.on_span, options.span_context, err)))
         return false;
-    engine->memory_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    engine->memory_bytes = abr_memory_limit();
     engine->state_bytes_left =
         options.state_limit_bytes ? options.state_limit_bytes : engine->memory_bytes / STATE_SHARE;
     abr_scheduler_init(&engine->cpu.scheduler, engine->cpu.pool, engine->memory_bytes / LANE_SHARE);

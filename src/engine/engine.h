@@ -16,7 +16,7 @@ struct abr_engine {
     abr_arrangement arrangement;
     abr_station gpus[ABR_MAX_GPUS]; /* With no pool until a model wants it. */
     atomic_size_t state_bytes_left; /* For incremental streams. */
-    size_t memory_bytes;            /* The machine's. No request may need more. */
+    size_t memory_bytes;            /* As abr_memory_limit(). No request may need more. */
 };
 
 abr_station *abr_engine_gpu(abr_engine *engine, int number, abr_error *err);

@@ -235,6 +235,14 @@ const char *abr_model_label(const abr_model *model, size_t class_id)
     return abr_labels_name(&model->labels, class_id);
 }
 
+const char *abr_model_data_file(const abr_model *model, size_t index)
+{
+    const abr_data_location *it = model->network.data_locations;
+    for (; it && index; index--)
+        it = it->next;
+    return it ? it->location : NULL;
+}
+
 bool abr_model_metadata(const abr_model *model, size_t index, const char **key, const char **value)
 {
     if (index >= model->network.metadata_count)

@@ -9,17 +9,17 @@
 void abr_network_free(abr_network *network)
 {
     for (abr_data_file *file = network->data_files; file; file = file->next)
-        abr_pages_free(&file->pages);
+        abr_pages_free(&file->copy.pages);
     abr_arena_free(&network->arena);
-    abr_pages_free(&network->file);
+    abr_pages_free(&network->file.pages);
     *network = (abr_network){ 0 };
 }
 
 void abr_network_evict(const abr_network *network, const void *data, size_t bytes)
 {
-    abr_pages_evict(&network->file, data, bytes);
+    abr_file_evict(&network->file, data, bytes);
     for (const abr_data_file *file = network->data_files; file; file = file->next)
-        abr_pages_evict(&file->pages, data, bytes);
+        abr_file_evict(&file->copy, data, bytes);
 }
 
 const char *abr_network_metadata(const abr_network *network, const char *key)

@@ -3,7 +3,7 @@
 #ifndef ABR_GRAPH_NETWORK_H
 #define ABR_GRAPH_NETWORK_H
 
-#include "base/pages.h"
+#include "base/file.h"
 #include "graph/graph.h"
 
 #define ABR_MAX_LAYERS 200000
@@ -45,16 +45,24 @@ typedef struct {
 } abr_metadata;
 
 typedef struct abr_data_file {
-    const char *path;
-    abr_pages pages;
+    const char *path; /* With every link followed. */
+    abr_file copy;
     struct abr_data_file *next;
 } abr_data_file;
+
+/* One of the names by which the model knows a data file. */
+typedef struct abr_data_location {
+    const char *location; /* Within the model's folder. */
+    const abr_data_file *file;
+    struct abr_data_location *next;
+} abr_data_location;
 
 /* All zero is an empty network. */
 typedef struct {
     abr_arena arena;
-    abr_pages file;            /* Large constants point into it, */
+    abr_file file;             /* Large constants point into it, */
     abr_data_file *data_files; /* or into these. */
+    abr_data_location *data_locations;
     int opset;
     abr_layer **layers;
     size_t layer_count;

@@ -1,7 +1,6 @@
 #include "media/pinned.h"
 
 #include <stdatomic.h>
-#include <unistd.h>
 
 #define DEFAULT_SHARE 4 /* The system can neither swap nor move pinned pages, so most must stay free of them. */
 #define ROW_BYTES 16384 /* The rows of a lent frame of this width adjoin. */
@@ -16,8 +15,7 @@ void pinning_serve(abr_model *model, int limit_mb)
 {
     G_GNUC_UNUSED g_autoptr(GRWLockWriterLocker) locked = g_rw_lock_writer_locker_new(&lock);
     served = model && abr_model_describe(model)->device_name && limit_mb ? model : NULL;
-    limit_bytes = limit_mb < 0 ? (size_t)sysconf(_SC_PHYS_PAGES) / DEFAULT_SHARE * (size_t)sysconf(_SC_PAGESIZE)
-                               : (size_t)limit_mb * 1000000;
+    limit_bytes = limit_mb < 0 ? abr_memory_limit() / DEFAULT_SHARE : (size_t)limit_mb * 1000000;
 }
 
 bool pinning_is_on(void)

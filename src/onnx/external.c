@@ -68,7 +68,9 @@ static bool resolve(const char *model, const char *location, char path[PATH_MAX]
         return abr_fail(err, ABR_IO, "%s", strerror(ENAMETOOLONG));
     if (!realpath(given, path))
         return abr_fail(err, ABR_IO, "%s", strerror(errno));
-    return belongs_to(path, folder) || abr_fail(err, ABR_BAD_MODEL, "it is a link out of the model's folder");
+    /* As in ONNX Runtime, a model that is a link brings the folder in which it really lies. */
+    return belongs_to(path, folder) || (realpath(model, given) && belongs_to(path, dirname(given))) ||
+           abr_fail(err, ABR_BAD_MODEL, "it is a link out of the model's folder");
 }
 
 static int compare_files(const void *a, const void *b)
@@ -76,21 +78,82 @@ static int compare_files(const void *a, const void *b)
     return strcmp(((const abr_data_file *)a)->path, ((const abr_data_file *)b)->path);
 }
 
-static const abr_pages *map_once(abr_onnx_files *files, const char *location, abr_error *err)
+static int compare_locations(const void *a, const void *b)
 {
-    char path[PATH_MAX];
-    if (!resolve(files->path, location, path, err))
-        return NULL;
-    abr_data_file *const *found = tfind(&(abr_data_file){ .path = path }, &files->mapped, compare_files);
+    return strcmp(((const abr_data_location *)a)->location, ((const abr_data_location *)b)->location);
+}
+
+static const abr_data_file *copy_once(abr_onnx_files *files, const char *path, abr_error *err)
+{
+    abr_data_file *const *found = tfind(&(abr_data_file){ .path = path }, &files->by_path, compare_files);
     if (found)
-        return &(*found)->pages;
+        return *found;
     abr_network *network = files->network;
     abr_data_file *file = ABR_NEW(&network->arena, abr_data_file, 1, err);
-    if (!file || !(file->path = abr_arena_text(&network->arena, path, err)) || !abr_pages_map(&file->pages, path, err))
+    if (!file || !(file->path = abr_arena_text(&network->arena, path, err)) ||
+        !abr_file_copy(&file->copy, path, PTRDIFF_MAX, err))
         return NULL;
     file->next = network->data_files;
     network->data_files = file;
-    return tsearch(file, &files->mapped, compare_files) || abr_no_memory(err) ? &file->pages : NULL;
+    return tsearch(file, &files->by_path, compare_files) || abr_no_memory(err) ? file : NULL;
+}
+
+static const abr_data_location *locate(abr_onnx_files *files, const AbrOnnx__Tensor *tensor, abr_error *err)
+{
+    abr_network *network = files->network;
+    abr_data_location wanted = { entry_of(tensor, "location"), NULL, network->data_locations };
+    if (!wanted.location || !*wanted.location) {
+        abr_error_set(err, ABR_BAD_MODEL, "its data is in another file, which it does not name");
+        return NULL;
+    }
+    abr_data_location *const *found = tfind(&wanted, &files->by_location, compare_locations);
+    if (found)
+        return *found;
+    char path[PATH_MAX];
+    if (!resolve(files->path, wanted.location, path, err) || !(wanted.file = copy_once(files, path, err))) {
+        abr_error_prepend(err, "file '%s'", wanted.location);
+        return NULL;
+    }
+    wanted.location = abr_arena_text(&network->arena, wanted.location, err);
+    abr_data_location *kept = wanted.location ? abr_arena_copy(&network->arena, &wanted, sizeof wanted, err) : NULL;
+    if (!kept || !(tsearch(kept, &files->by_location, compare_locations) || abr_no_memory(err)))
+        return NULL;
+    return network->data_locations = kept;
+}
+
+/* The outline has bounded the depth. */
+static bool locate_all(abr_onnx_files *files, const ProtobufCMessage *message, abr_error *err)
+{
+    const ProtobufCMessageDescriptor *type = message->descriptor;
+    if (type == &abr_onnx__tensor__descriptor) {
+        const AbrOnnx__Tensor *tensor = (const AbrOnnx__Tensor *)message;
+        return tensor->location != ABR_ONNX_EXTERNAL || locate(files, tensor, err) ||
+               abr_error_prefix(err, "tensor '%s'", tensor->name ? tensor->name : "");
+    }
+    for (const ProtobufCFieldDescriptor *field = type->fields; field != type->fields + type->n_fields; field++) {
+        if (field->type != PROTOBUF_C_TYPE_MESSAGE)
+            continue;
+        const void *member = (const char *)message + field->offset;
+        const void *quantifier = (const char *)message + field->quantifier_offset;
+        const bool repeated = field->label == PROTOBUF_C_LABEL_REPEATED;
+        void *const *inner = repeated ? *(void *const *const *)member : member;
+        for (size_t i = 0; i < (repeated ? *(const size_t *)quantifier : 1); i++)
+            if (inner[i] && !locate_all(files, inner[i], err))
+                return false;
+    }
+    return true;
+}
+
+bool abr_onnx_files_open(abr_onnx_files *files, const AbrOnnx__Model *model, abr_error *err)
+{
+    const abr_network *network = files->network;
+    if (!locate_all(files, &model->base, err))
+        return false;
+    /* Otherwise one export's graph could meet the next one's weights. */
+    for (const abr_data_location *it = network->data_locations; it; it = it->next)
+        if (!abr_file_check_unchanged(&it->file->copy, it->file->path, err))
+            return abr_error_prefix(err, "file '%s'", it->location);
+    return !network->data_files || abr_file_check_unchanged(&network->file, files->path, err);
 }
 
 static const void *find_bytes(const abr_pages *file, const AbrOnnx__Tensor *tensor, size_t *bytes, abr_error *err)
@@ -107,20 +170,16 @@ static const void *find_bytes(const abr_pages *file, const AbrOnnx__Tensor *tens
 
 const void *abr_onnx_external(abr_onnx_files *files, const AbrOnnx__Tensor *tensor, size_t *bytes, abr_error *err)
 {
-    const char *location = entry_of(tensor, "location");
-    if (!location || !*location) {
-        abr_error_set(err, ABR_BAD_MODEL, "its data is in another file, which it does not name");
-        return NULL;
-    }
-    const abr_pages *file = map_once(files, location, err);
-    const void *data = file ? find_bytes(file, tensor, bytes, err) : NULL;
-    if (!data)
-        abr_error_prepend(err, "file '%s'", location);
+    const abr_data_location *found = locate(files, tensor, err);
+    const void *data = found ? find_bytes(&found->file->copy.pages, tensor, bytes, err) : NULL;
+    if (found && !data)
+        abr_error_prepend(err, "file '%s'", found->location);
     return data;
 }
 
 void abr_onnx_files_close(abr_onnx_files *files)
 {
-    tdestroy(files->mapped, abr_arena_keep);
-    files->mapped = NULL;
+    tdestroy(files->by_path, abr_arena_keep);
+    tdestroy(files->by_location, abr_arena_keep);
+    files->by_path = files->by_location = NULL;
 }

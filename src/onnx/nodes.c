@@ -131,7 +131,8 @@ static const AbrOnnx__Attribute *resolve(abr_onnx_reader *r, const place **at, c
 static bool check_work(const abr_onnx_reader *r)
 {
     enum { BYTES_PER_FILE_BYTE = 16 }; /* A varint of one byte becomes an int64. */
-    return r->work + r->network->arena.bytes <= MAX_EXPANDED_BYTES + BYTES_PER_FILE_BYTE * r->network->file.bytes ||
+    return r->work + r->network->arena.bytes <=
+               MAX_EXPANDED_BYTES + BYTES_PER_FILE_BYTE * r->network->file.pages.bytes ||
            abr_fail(r->err, ABR_UNSUPPORTED, "its nodes expand past the limit of %d MiB", MAX_EXPANDED_BYTES >> 20);
 }
 

@@ -1,6 +1,6 @@
 /* A protobuf parser copies every byte that it reads, allocates for every field and recurses into every message. An
  * outline is the file without its large weights and the fields that Abreast ignores, and is within the limits. So the
- * parser sees kilobytes, and the weights are read where the file is mapped. */
+ * parser sees kilobytes, and the weights are read where the file's copy lies. */
 #ifndef ABR_ONNX_OUTLINE_H
 #define ABR_ONNX_OUTLINE_H
 

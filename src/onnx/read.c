@@ -125,8 +125,6 @@ static AbrOnnx__Model *parse(const abr_pages *file, abr_error *err)
     AbrOnnx__Model *model = NULL;
     if (!file->bytes)
         abr_error_set(err, ABR_BAD_MODEL, "the file is empty");
-    else if (file->bytes > MAX_FILE_BYTES)
-        abr_error_set(err, ABR_BAD_MODEL, "the file is not an ONNX model: those are smaller than 2 GiB");
     else if (abr_onnx_outline(file, &outline, &bytes, err) &&
              !(model = abr_onnx__model__unpack(NULL, bytes, outline.data)))
         abr_error_set(err, ABR_BAD_MODEL, "the file is not an ONNX model, or is damaged");
@@ -136,12 +134,13 @@ static AbrOnnx__Model *parse(const abr_pages *file, abr_error *err)
 
 bool abr_onnx_read(abr_network *network, const char *path, abr_error *err)
 {
-    AbrOnnx__Model *model = abr_pages_map(&network->file, path, err) ? parse(&network->file, err) : NULL;
+    AbrOnnx__Model *model =
+        abr_file_copy(&network->file, path, MAX_FILE_BYTES, err) ? parse(&network->file.pages, err) : NULL;
     if (!model)
         return false;
-    abr_onnx_reader r = { network, model, { network, path, NULL }, .err = err };
+    abr_onnx_reader r = { network, model, { .network = network, .path = path }, .err = err };
     abr_scope scope = { 0 };
-    const bool ok = read_header(&r, model) && read_metadata(&r, model) &&
+    const bool ok = abr_onnx_files_open(&r.files, model, err) && read_header(&r, model) && read_metadata(&r, model) &&
                     abr_onnx_read_initializers(&r, &scope, model->graph) && read_inputs(&r, &scope, model->graph) &&
                     abr_onnx_read_nodes(&r, &scope) && read_outputs(&r, &scope, model->graph);
     abr_scope_free(&scope);

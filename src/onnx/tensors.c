@@ -6,7 +6,6 @@
 #include <string.h>
 
 enum { KIND_REAL = 1, KIND_INTEGER = 2, KIND_TEXT = 3, KIND_TENSOR = 4, KIND_REALS = 6, KIND_INTEGERS = 7 };
-enum { EXTERNAL = 1 };
 
 static bool check_form(int32_t type, size_t rank, abr_error *err)
 {
@@ -35,11 +34,11 @@ static const void *narrowed(abr_network *network, const AbrOnnx__Tensor *from, a
 static const void *read_data(abr_onnx_files *files, const AbrOnnx__Tensor *from, size_t *bytes, abr_error *err)
 {
     abr_network *network = files->network;
-    if (from->location == EXTERNAL)
+    if (from->location == ABR_ONNX_EXTERNAL)
         return abr_onnx_external(files, from, bytes, err);
     if (from->has_raw_offset) {
         *bytes = from->raw_bytes;
-        return (const char *)network->file.data + from->raw_offset;
+        return (const char *)network->file.pages.data + from->raw_offset;
     }
     const void *data;
     if (from->has_raw) {

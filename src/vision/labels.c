@@ -1,7 +1,7 @@
 #include "vision/labels.h"
 
+#include "base/file.h"
 #include "base/numbers.h"
-#include "base/pages.h"
 
 #include <iconv.h>
 #include <stdlib.h>
@@ -110,15 +110,12 @@ static bool is_utf8(char *text, size_t bytes)
 
 static char *read_text(abr_arena *arena, const char *path, abr_error *err)
 {
-    abr_pages file;
-    if (!abr_pages_map(&file, path, err))
+    abr_file file;
+    if (!abr_file_copy(&file, path, MAX_FILE_BYTES, err))
         return NULL;
-    const size_t bytes = file.bytes;
-    char *text =
-        bytes <= MAX_FILE_BYTES || abr_fail(err, ABR_BAD_ARGUMENT, "it is larger than %d MB", MAX_FILE_BYTES >> 20)
-            ? abr_arena_copy(arena, file.data, bytes, err)
-            : NULL;
-    abr_pages_free(&file);
+    const size_t bytes = file.pages.bytes;
+    char *text = abr_arena_copy(arena, file.pages.data, bytes, err);
+    abr_pages_free(&file.pages);
     if (text && (strlen(text) != bytes || !is_utf8(text, bytes))) {
         abr_error_set(err, ABR_BAD_ARGUMENT, "it is not UTF-8 text: save it as UTF-8");
         return NULL;

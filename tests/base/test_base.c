@@ -1,6 +1,6 @@
 #include "support/test.h"
 
-#include "base/cores.h"
+#include "base/cgroup.h"
 #include "base/pool.h"
 
 #include <semaphore.h>
@@ -75,11 +75,44 @@ static void the_tightest_quota_on_the_way_to_the_root_counts(void **state)
     write_file("groups/cpu/old/cpu.cfs_period_us", "100000\n");
 
     write_file("groups/member", "0::/pod/app\n");
-    assert_int_equal(abr_cores_quota("groups/member", "groups"), 3);
+    assert_int_equal(abr_cgroup_cores("groups/member", "groups"), 3);
     write_file("groups/member", "5:cpuset:/pod\n4:cpu,cpuacct:/old\n");
-    assert_int_equal(abr_cores_quota("groups/member", "groups"), 1);
+    assert_int_equal(abr_cgroup_cores("groups/member", "groups"), 1);
     write_file("groups/member", "0::/\n");
-    assert_int_equal(abr_cores_quota("groups/member", "groups"), 0);
+    assert_int_equal(abr_cgroup_cores("groups/member", "groups"), INT64_MAX);
+}
+
+static void the_lowest_memory_limit_on_the_way_to_the_root_counts(void **state)
+{
+    (void)state;
+    const char *folders[] = { "limits",      "limits/pod",    "limits/pod/app",
+                              "limits/slow", "limits/memory", "limits/memory/old" };
+    for (int i = 0; i < 6; i++)
+        mkdir(folders[i], 0700);
+    write_file("limits/pod/app/memory.max", "8000000000\n");
+    write_file("limits/pod/app/memory.high", "max\n");
+    write_file("limits/pod/memory.max", "5000000000\n");
+    write_file("limits/slow/memory.max", "max\n");
+    write_file("limits/slow/memory.high", "3000\n");
+    write_file("limits/memory/memory.limit_in_bytes", "7000\n");
+    write_file("limits/memory/old/memory.limit_in_bytes", "9223372036854771712\n");
+    write_file("limits/memory/old/memory.stat",
+               "cache 5\nhierarchical_memory_limit 6000\nhierarchical_memsw_limit 9\n");
+
+    const struct {
+        const char *membership;
+        int64_t bytes;
+    } cases[] = {
+        { "0::/pod/app\n", 5000000000 },
+        { "0::/slow\n", 3000 },
+        { "5:cpu:/old\n0::/\n", INT64_MAX },
+        { "4:memory:/old\n0::/\n", 6000 },
+        { "4:memory:/docker/mounted:as/the/root\n", 7000 },
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        write_file("limits/member", cases[i].membership);
+        assert_int_equal(abr_cgroup_memory("limits/member", "limits"), cases[i].bytes);
+    }
 }
 
 static void a_message_stays_one_line_and_keeps_its_cause(void **state)
@@ -96,6 +129,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_tile_runs_once_before_its_loop_returns),
         cmocka_unit_test(the_tightest_quota_on_the_way_to_the_root_counts),
+        cmocka_unit_test(the_lowest_memory_limit_on_the_way_to_the_root_counts),
         cmocka_unit_test(a_message_stays_one_line_and_keeps_its_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

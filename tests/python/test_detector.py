@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import shutil
 import time
 from pathlib import Path
 
@@ -188,3 +189,24 @@ def test_a_file_that_has_changed_is_not_run_in_the_models_place(abr, colours, tm
     assert len(detector(BGR)) == 1
     with pytest.raises(abr.FileError, match="has changed"):
         next(detector.watch(kit.LIVE))
+
+
+@pytest.mark.parametrize("name", ["split.onnx", "split.onnx_data", "labels.txt"])
+def test_no_change_to_a_file_gives_another_answer(abr, case_files, tmp_path, name):
+    shutil.copytree(case_files / "files", tmp_path, dirs_exist_ok=True)
+    (tmp_path / "labels.txt").write_text("thing")
+    detector = abr.Detector(tmp_path / "split.onnx", labels=tmp_path / "labels.txt")
+    (tmp_path / name).write_bytes(b"")
+    assert detector(BGR).scores == pytest.approx([0.9])
+    with pytest.raises(abr.FileError, match=f"{name} has changed"):
+        next(detector.watch(kit.LIVE))
+
+
+def test_the_copy_of_a_model_lies_in_memory_where_no_file_can_be_written(script, case_files, tmp_path):
+    program = """
+import os, resource, sys, numpy, abreast
+resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+detector = abreast.Detector(sys.argv[1])
+os.truncate(sys.argv[1] + "_data", 0)
+print(*detector(numpy.zeros((8, 8, 3), "u1")).scores, "/abreast-" in open("/proc/self/maps").read())"""
+    assert script(program, shutil.copytree(case_files / "files", tmp_path / "files") / "split.onnx") == "0.9 False\n"

@@ -201,7 +201,7 @@ for _ in range(5):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["Xenova/all-MiniLM-L6-v2", "hf://Xenova/all-MiniLM-L6-v2@main/onnx/model.onnx"])
+@pytest.mark.parametrize("name", ["hf://Xenova/all-MiniLM-L6-v2", "hf://Xenova/all-MiniLM-L6-v2@main/onnx/model.onnx"])
 def test_a_model_is_named_on_hugging_face(abr, name):
     from huggingface_hub import hf_hub_download
 
@@ -216,3 +216,32 @@ def test_a_model_is_named_on_hugging_face(abr, name):
 def test_a_bad_name_on_hugging_face_is_an_error(abr, name, said):
     with pytest.raises(abr.Error, match=said):
         abr.InferenceSession(name)
+
+
+def test_only_a_name_with_the_prefix_reaches_the_network(script, tmp_path):
+    program = """
+import http.server, os, sys, threading, traceback
+asked = []
+class Hub(http.server.BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        asked.append(self.path)
+        signed = "sig=" in self.path
+        self.send_response(401 if signed else 307)
+        self.send_header("Location", "/store?sig=" + "SEC" + "RET")
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+    do_GET = do_HEAD
+hub = http.server.HTTPServer(("127.0.0.1", 0), Hub)
+threading.Thread(target=hub.serve_forever, daemon=True).start()
+os.environ["HF_ENDPOINT"] = f"http://127.0.0.1:{hub.server_port}"
+os.chdir(os.environ["HF_HOME"])
+import abreast
+for name in sys.argv[1:]:
+    try:
+        abreast.Detector(name)
+    except abreast.FileError as error:
+        print(bool(asked), "No such file" in str(error), "SECRET" in traceback.format_exc())"""
+    paths = "models/yolo.onnx", "weights/best.pt", "models/yolo.onx", "owner/name"
+    others = "nosuch://SECRET@store/m.onnx?sig=SECRET", "hf://owner/name"
+    said = script(program, *paths, *others, HF_HOME=str(tmp_path), HF_HUB_OFFLINE="0", no_proxy="127.0.0.1")
+    assert said.splitlines() == ["False True False"] * len(paths) + ["False False False", "True False False"]

@@ -1,5 +1,7 @@
 """The forms that a file can take: external weights, branches, functions and opsets."""
 
+import shutil
+
 import numpy as np
 import onnx
 import pytest
@@ -76,6 +78,16 @@ def test_a_model_in_a_hugging_face_cache_loads(infer, tmp_path, shared_store):
     if shared_store:
         move_behind_a_link(repository / "blobs" / "bb22", tmp_path / "blobs" / "cc" / "cc33")
     assert_exact(infer(model, g.feeds), want)
+
+
+@pytest.mark.parametrize("model_too", [True, False])
+def test_weights_may_follow_a_linked_model_into_another_folder(abreast, case_files, tmp_path, model_too):
+    model = shutil.copytree(case_files / "files", tmp_path / "current") / "split.onnx"
+    move_behind_a_link(model.with_name("split.onnx_data"), tmp_path / "store" / "2b")
+    if model_too:
+        move_behind_a_link(model, tmp_path / "store" / "1a")
+    done = abreast("run", model, case_files / "pictures" / "plain.png", status=0 if model_too else 1)
+    assert '"score":0.9' in done.stdout if model_too else "link out of the model's folder" in done.stderr
 
 
 def with_entries(path, **entries):

@@ -1,7 +1,7 @@
 #include "backend/cuda/compiler.h"
 
 #include "backend/cuda/cache.h"
-#include "base/cores.h"
+#include "base/cgroup.h"
 #include "base/numbers.h"
 
 #include <inttypes.h>

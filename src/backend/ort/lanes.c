@@ -27,7 +27,7 @@ bool abr_ort_lanes_init(abr_ort_lanes *lanes, const abr_target *target, abr_erro
     pthread_cond_init(&lanes->freed, NULL);
     lanes->network = target->network;
     lanes->threads = abr_pool_threads(target->pool);
-    if (!abr_ort_open(err) || !(lanes->session = abr_ort_session_create(target, err)) ||
+    if (!abr_ort_open(err) || !(lanes->session = abr_ort_session_create(target, &lanes->folder, err)) ||
         (target->unread && !abr_ort_describe_session(lanes->session, target->unread, err)))
         return false;
     for (int64_t i = target->provider->on_gpu ? abr_min(GPU_LANES, lanes->threads) : lanes->threads; i--;)
@@ -44,6 +44,7 @@ void abr_ort_lanes_free(abr_ort_lanes *lanes)
     }
     if (lanes->session)
         abr_ort.ReleaseSession(lanes->session);
+    abr_ort_folder_remove(&lanes->folder);
     abr_arena_free(&lanes->arena);
     pthread_cond_destroy(&lanes->freed);
     pthread_mutex_destroy(&lanes->lock);

@@ -3,6 +3,7 @@
 #define ABR_BACKEND_ORT_LANES_H
 
 #include "backend/backend.h"
+#include "backend/ort/folder.h"
 #include "backend/ort/library.h"
 
 #include <pthread.h>
@@ -19,6 +20,7 @@ typedef struct abr_ort_lane {
 typedef struct {
     const abr_network *network;
     OrtSession *session;
+    abr_ort_folder folder;
     int threads;
     abr_arena arena;
 

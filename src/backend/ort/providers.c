@@ -112,13 +112,14 @@ typedef struct {
     abr_provider provider;
     const char *their_name, *package;
     bool (*add)(OrtSessionOptions *options, const abr_target *target, settings *s, abr_error *err);
+    bool compiles_later; /* For a new shape, it may open the weights again. */
 } provider_row;
 
 static const provider_row providers[] = {
-    { { "ort:cpu", false, false }, "CPUExecutionProvider", "onnxruntime", add_cpu },
-    { { "ort:cuda", true, false }, "CUDAExecutionProvider", "onnxruntime-gpu", add_cuda },
-    { { "ort:tensorrt", true, true }, "TensorrtExecutionProvider", "onnxruntime-gpu", add_tensorrt },
-    { { "ort:openvino", false, false }, "OpenVINOExecutionProvider", "onnxruntime-openvino", add_openvino },
+    { { "ort:cpu", false, false }, "CPUExecutionProvider", "onnxruntime", add_cpu, false },
+    { { "ort:cuda", true, false }, "CUDAExecutionProvider", "onnxruntime-gpu", add_cuda, false },
+    { { "ort:tensorrt", true, true }, "TensorrtExecutionProvider", "onnxruntime-gpu", add_tensorrt, true },
+    { { "ort:openvino", false, false }, "OpenVINOExecutionProvider", "onnxruntime-openvino", add_openvino, true },
 };
 
 const abr_provider *abr_ort_provider(const char *name)
@@ -159,14 +160,30 @@ static bool configure(OrtSessionOptions *options, const abr_target *target, abr_
     return done;
 }
 
-OrtSession *abr_ort_session_create(const abr_target *target, abr_error *err)
+/* ONNX Runtime reads a model of one file whole, and TensorRT names its cached engines after that file. */
+static bool open_session(const abr_target *target, const OrtSessionOptions *options, abr_ort_folder *folder,
+                         OrtSession **session, abr_error *err)
+{
+    const abr_network *network = target->network;
+    if (!network->data_files)
+        return ABR_ORT(ABR_BAD_MODEL, err, CreateSession, abr_ort.env, target->path, options, session) &&
+               abr_file_check_unchanged(&network->file, target->path, err);
+    const bool made = abr_ort_folder_make(folder, network, basename(target->path), err) &&
+                      ABR_ORT(ABR_BAD_MODEL, err, CreateSession, abr_ort.env, folder->model, options, session);
+    if (!((const provider_row *)target->provider)->compiles_later)
+        abr_ort_folder_remove(folder);
+    return made;
+}
+
+OrtSession *abr_ort_session_create(const abr_target *target, abr_ort_folder *folder, abr_error *err)
 {
     OrtSessionOptions *options;
     OrtSession *session = NULL;
     if (!ABR_ORT(ABR_NO_MEMORY, err, CreateSessionOptions, &options))
         return NULL;
-    const bool made = configure(options, target, err) &&
-                      ABR_ORT(ABR_BAD_MODEL, err, CreateSession, abr_ort.env, target->path, options, &session);
+    const bool made = configure(options, target, err) && open_session(target, options, folder, &session, err);
     abr_ort.ReleaseSessionOptions(options);
+    if (!made && session)
+        abr_ort.ReleaseSession(session);
     return made ? session : NULL;
 }
