@@ -25,12 +25,6 @@ static bool read_one(options *opts, const char *path, GError **error)
     return true;
 }
 
-static bool override_number(nvinfer_config *config, const char *key, double number, GError **error)
-{
-    char text[G_ASCII_DTOSTR_BUF_SIZE];
-    return number == NOT_GIVEN || nvinfer_config_set(config, key, g_ascii_dtostr(text, sizeof text, number), error);
-}
-
 static bool is_model(const char *word)
 {
     return g_regex_match_simple("\\.onnx$", word, G_REGEX_RAW | G_REGEX_CASELESS, 0);
@@ -48,8 +42,7 @@ bool configs_read(options *opts, GError **error)
         return nvinfer_config_set(opts->primary, "gie-unique-id", PLAIN_PRIMARY_ID, error);
     }
     if ((opts->labels && !nvinfer_config_set(opts->primary, "labelfile-path", opts->labels, error)) ||
-        !override_number(opts->primary, "pre-cluster-threshold", opts->confidence, error) ||
-        !override_number(opts->primary, "nms-iou-threshold", opts->iou, error))
+        !nvinfer_config_set_thresholds(opts->primary, opts->confidence, opts->iou, error))
         return false;
     g_clear_pointer(&opts->labels, g_free);
     if (opts->words && is_model(opts->words[0]))

@@ -43,9 +43,8 @@ void analytics_open(void)
                   find(library, "gst_analytics_relation_meta_set_relation", &api.relate);
 }
 
-static bool add_object(GstMeta *meta, const finding *found, GArray *ids)
+static bool add_object(GstMeta *meta, const finding *found, GstVideoRectangle box, GArray *ids)
 {
-    const GstVideoRectangle box = region_of(found);
     entry added;
     if (!api.add_object(meta, g_quark_from_string(found->label), box.x, box.y, box.w, box.h, found->score, &added))
         return false;
@@ -71,7 +70,8 @@ static void add_details(GstMeta *meta, guint id, const finding *found, const fin
     }
 }
 
-GArray *analytics_write(GstBuffer *buffer, const GArray *findings, const GArray *before, const GArray *ids)
+GArray *analytics_write(GstBuffer *buffer, const GArray *findings, const cairo_matrix_t *to_buffer,
+                        const GArray *before, const GArray *ids)
 {
     if (!api.present)
         return NULL;
@@ -85,7 +85,7 @@ GArray *analytics_write(GstBuffer *buffer, const GArray *findings, const GArray 
         g_array_append_vals(all, ids->data, known);
     for (guint i = 0; i < findings->len; i++) {
         const finding *found = &g_array_index(findings, finding, i);
-        if (i >= known && !add_object(meta, found, all))
+        if (i >= known && !add_object(meta, found, region_of(found, to_buffer), all))
             break;
         add_details(meta, g_array_index(all, guint, i), found,
                     i < known ? &g_array_index(before, finding, i) : &(finding){ 0 });

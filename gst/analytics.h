@@ -4,6 +4,7 @@
 
 #include "pipeline/findings.h"
 
+#include <cairo.h>
 #include <gst/gst.h>
 
 /* Once, before the other. */
@@ -12,6 +13,7 @@ void analytics_open(void);
 /* Its entries cannot be removed, so this adds only what `findings` has beyond `before`. `ids` is what the call for
  * `before` returned; both may be NULL. The caller owns the result: each finding's entry, or NULL if none was written.
  */
-GArray *analytics_write(GstBuffer *buffer, const GArray *findings, const GArray *before, const GArray *ids);
+GArray *analytics_write(GstBuffer *buffer, const GArray *findings, const cairo_matrix_t *to_buffer,
+                        const GArray *before, const GArray *ids);
 
 #endif

@@ -40,8 +40,9 @@ static GstFlowReturn write_line(GstPad *pad, GstObject *parent, GstBuffer *buffe
                           (NULL));
         return GST_FLOW_ERROR;
     }
-    const record_head head = { stamp.camera, stamp.frame, .pts_ns = place_ns(pad, frame) };
-    g_autoptr(GArray) findings = meta_read_findings(frame, 0, 0);
+    const record_head head = { stamp.camera, stamp.frame, .pts_ns = place_ns(pad, frame),
+                               .dropped = meta_dropped(frame) };
+    g_autoptr(GArray) findings = meta_read_findings(frame, NULL);
     const bool with_outputs = meta_first_has_tensors(frame);
     json_t *record = record_create(&head, meta_first_result(frame), findings, with_outputs);
     if (!with_outputs)

@@ -50,7 +50,7 @@ void meta_stamp(GstBuffer *buffer, const frame_stamp *stamp)
         return;
     GstStructure *fields = gst_custom_meta_get_structure(gst_buffer_add_custom_meta(buffer, META_NAME));
     gst_structure_set(fields, "camera", G_TYPE_INT, stamp->camera, "frame", G_TYPE_INT64, stamp->frame, "capture-ns",
-                      G_TYPE_INT64, stamp->capture_ns, NULL);
+                      G_TYPE_INT64, stamp->capture_ns, "private-orientation", G_TYPE_INT, stamp->orientation, NULL);
     GValue results = empty_list();
     gst_structure_take_value(fields, "results", &results);
 }
@@ -59,7 +59,20 @@ bool meta_read_stamp(GstBuffer *buffer, frame_stamp *stamp)
 {
     const GstStructure *fields = fields_of(buffer);
     return fields && gst_structure_get(fields, "camera", G_TYPE_INT, &stamp->camera, "frame", G_TYPE_INT64,
-                                       &stamp->frame, "capture-ns", G_TYPE_INT64, &stamp->capture_ns, NULL);
+                                       &stamp->frame, "capture-ns", G_TYPE_INT64, &stamp->capture_ns,
+                                       "private-orientation", G_TYPE_INT, &stamp->orientation, NULL);
+}
+
+void meta_mark_dropped(GstBuffer *buffer, const char *reason)
+{
+    if (!meta_dropped(buffer))
+        gst_structure_set(fields_of(buffer), "dropped", G_TYPE_STRING, reason, NULL);
+}
+
+const char *meta_dropped(GstBuffer *buffer)
+{
+    const GstStructure *fields = fields_of(buffer);
+    return fields ? gst_structure_get_string(fields, "dropped") : NULL;
 }
 
 static GstStructure *describe_tensor(const abr_tensor *tensor, abr_result *owner)
@@ -122,33 +135,45 @@ bool meta_first_has_tensors(GstBuffer *buffer)
     return fields && gst_structure_get_boolean(fields, "private-tensors", &has) && has;
 }
 
-GArray *meta_read_findings(GstBuffer *buffer, int width, int height)
+bool meta_has_findings(GstBuffer *buffer)
+{
+    const GArray *written = boxed_field(fields_of(buffer), "private-findings");
+    return written && written->len;
+}
+
+GArray *meta_read_findings(GstBuffer *buffer, const upright_frame *frame)
 {
     const GstStructure *fields = fields_of(buffer);
     const GArray *written = boxed_field(fields, "private-findings");
     if (!written)
         return findings_create();
     GArray *findings = findings_copy(written);
-    int old_width, old_height;
-    if (!width || !gst_structure_get(fields, "width", G_TYPE_INT, &old_width, "height", G_TYPE_INT, &old_height, NULL))
+    int width, height;
+    if (!frame ||
+        !gst_structure_get(fields, "private-width", G_TYPE_INT, &width, "private-height", G_TYPE_INT, &height, NULL))
         return findings;
-    const float scales[] = { (float)width / (float)old_width, (float)height / (float)old_height };
+    const float scales[] = { (float)frame->width / (float)width, (float)frame->height / (float)height };
     for (guint i = 0; i < findings->len; i++)
         for (int side = 0; side < 4; side++)
             g_array_index(findings, finding, i).box[side] *= scales[side % 2];
     return findings;
 }
 
-void meta_write_findings(GstBuffer *buffer, GArray *findings, int width, int height)
+void meta_write_findings(GstBuffer *buffer, GArray *findings, const upright_frame *frame)
 {
     GstStructure *fields = fields_of(buffer);
     const GArray *before = boxed_field(fields, "private-findings");
+    const cairo_matrix_t to_buffer = upright_to_buffer(frame);
     int first_region = 0;
     gst_structure_get_int(fields, "private-first-region", &first_region);
-    first_region = regions_write(buffer, findings, before, first_region);
-    g_autoptr(GArray) entries = analytics_write(buffer, findings, before, boxed_field(fields, "private-entries"));
+    first_region = regions_write(buffer, findings, &to_buffer, before, first_region);
+    g_autoptr(GArray) entries =
+        analytics_write(buffer, findings, &to_buffer, before, boxed_field(fields, "private-entries"));
     gst_structure_set(fields, "private-findings", G_TYPE_ARRAY, findings, "private-first-region", G_TYPE_INT,
-                      first_region, "private-entries", G_TYPE_ARRAY, entries, "width", G_TYPE_INT, width, "height",
-                      G_TYPE_INT, height, NULL);
+                      first_region, "private-entries", G_TYPE_ARRAY, entries, "private-width", G_TYPE_INT, frame->width,
+                      "private-height", G_TYPE_INT, frame->height, NULL);
+    const bool sideways = to_buffer.xx == 0;
+    gst_structure_set(fields, "width", G_TYPE_INT, sideways ? frame->height : frame->width, "height", G_TYPE_INT,
+                      sideways ? frame->width : frame->height, NULL);
     g_array_unref(findings);
 }

@@ -3,14 +3,16 @@
 #ifndef GST_ABREAST_META_H
 #define GST_ABREAST_META_H
 
+#include "orientation.h"
 #include "pipeline/nvinfer/recipe.h"
 
 #include <gst/gst.h>
 
 typedef struct {
     int camera;
-    int64_t frame;      /* Counts the camera's buffers from 0. */
-    int64_t capture_ns; /* On the clock of abr_now_ns(). */
+    int64_t frame;                         /* Counts the camera's buffers from 0. */
+    int64_t capture_ns;                    /* On the clock of abr_now_ns(). */
+    GstVideoOrientationMethod orientation; /* Where it was stamped. */
 } frame_stamp;
 
 /* Once, before any of the rest. */
@@ -21,6 +23,11 @@ void meta_stamp(GstBuffer *buffer, const frame_stamp *stamp);
 /* False if the buffer has none. */
 bool meta_read_stamp(GstBuffer *buffer, frame_stamp *stamp);
 
+/* Says that a model which was due did not run, and why. The first reason stays. */
+void meta_mark_dropped(GstBuffer *buffer, const char *reason);
+/* Borrowed from the buffer; NULL if it has no such mark. */
+const char *meta_dropped(GstBuffer *buffer);
+
 /* Adds a result's stage times, and its tensors if the recipe hands those over, but not its objects. `object` is the
  * place among the findings of the one that it ran on, or NO_PARENT for the whole frame. */
 void meta_add_result(GstBuffer *buffer, abr_result *result, const recipe *r, int object);
@@ -29,11 +36,12 @@ const abr_result *meta_first_result(GstBuffer *buffer);
 /* Whether its tensors are for the user. */
 bool meta_first_has_tensors(GstBuffer *buffer);
 
-/* The caller owns the result, which is empty if the buffer has none. The boxes are for a frame of that size, whatever
- * scaler lies upstream; with 0 by 0 they are as they were written. */
-GArray *meta_read_findings(GstBuffer *buffer, int width, int height);
-/* Takes `findings`, which are in a frame of that size. Start from meta_read_findings(), and add objects, attributes and
- * track ids, but remove and reorder nothing. Also writes them as GStreamer's own kinds of metadata. */
-void meta_write_findings(GstBuffer *buffer, GArray *findings, int width, int height);
+bool meta_has_findings(GstBuffer *buffer);
+/* The caller owns the result, which is empty if the buffer has none. The boxes are upright, and for a frame of that
+ * size, whatever scaler lies upstream; with NULL they are as they were written. */
+GArray *meta_read_findings(GstBuffer *buffer, const upright_frame *frame);
+/* Takes `findings`. Start from meta_read_findings(), and add objects, attributes and track ids, but remove and reorder
+ * nothing. Also writes them as GStreamer's own kinds of metadata, which are in the buffer's own pixels. */
+void meta_write_findings(GstBuffer *buffer, GArray *findings, const upright_frame *frame);
 
 #endif

@@ -2,12 +2,18 @@
 
 #include <math.h>
 
-GstVideoRectangle region_of(const finding *found)
+static int whole(double coordinate)
 {
-    int sides[4];
-    for (int i = 0; i < 4; i++)
-        sides[i] = (int)lroundf(fmaxf(found->box[i], 0));
-    return (GstVideoRectangle){ sides[0], sides[1], MAX(sides[2] - sides[0], 0), MAX(sides[3] - sides[1], 0) };
+    return (int)lround(fmax(coordinate, 0));
+}
+
+GstVideoRectangle region_of(const finding *found, const cairo_matrix_t *to_buffer)
+{
+    double x1 = found->box[0], y1 = found->box[1], x2 = fmax(found->box[2], x1), y2 = fmax(found->box[3], y1);
+    cairo_matrix_transform_point(to_buffer, &x1, &y1);
+    cairo_matrix_transform_point(to_buffer, &x2, &y2);
+    const int x = whole(fmin(x1, x2)), y = whole(fmin(y1, y2));
+    return (GstVideoRectangle){ x, y, whole(fmax(x1, x2)) - x, whole(fmax(y1, y2)) - y };
 }
 
 typedef struct {
@@ -56,13 +62,14 @@ static void add_parameters(GstVideoRegionOfInterestMeta *region, const finding *
     }
 }
 
-int regions_write(GstBuffer *buffer, const GArray *findings, const GArray *before, int old_first_id)
+int regions_write(GstBuffer *buffer, const GArray *findings, const cairo_matrix_t *to_buffer, const GArray *before,
+                  int old_first_id)
 {
     renewal r = { before, old_first_id, .first_id = 0 };
     gst_buffer_foreach_meta(buffer, remove_ours, &r);
     for (int i = 0; i < (int)findings->len; i++) {
         const finding *found = &g_array_index(findings, finding, i);
-        const GstVideoRectangle box = region_of(found);
+        const GstVideoRectangle box = region_of(found, to_buffer);
         GstVideoRegionOfInterestMeta *region =
             gst_buffer_add_video_region_of_interest_meta(buffer, found->label, box.x, box.y, box.w, box.h);
         region->id = r.first_id + i;

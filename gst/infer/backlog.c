@@ -1,5 +1,9 @@
 #include "backlog.h"
 
+#define MOST_PARCELS 1024
+#define MOST_BYTES ((size_t)256 << 20)
+#define LEAST_FRAMES 2 /* However large they are. */
+
 typedef struct {
     parcel parcel;
     bool running;
@@ -10,7 +14,8 @@ struct backlog {
     GMutex lock;
     GCond changed;
     GQueue entries;
-    int frames;
+    int frames, borrowed;
+    size_t bytes;
     bool flushing, dismissed, busy;
 };
 
@@ -43,11 +48,20 @@ static void announce(backlog *b)
     g_cond_broadcast(&b->changed);
 }
 
+static void count(backlog *b, const job *j, int change)
+{
+    if (!j)
+        return;
+    b->frames += change;
+    b->borrowed += j->borrowed ? change : 0;
+    b->bytes = change > 0 ? b->bytes + j->bytes : b->bytes - j->bytes;
+}
+
 static parcel remove_link(backlog *b, GList *link)
 {
     g_autofree entry *e = link->data;
     g_queue_delete_link(&b->entries, link);
-    b->frames -= e->parcel.job != NULL;
+    count(b, e->parcel.job, -1);
     announce(b);
     return e->parcel;
 }
@@ -70,7 +84,8 @@ void backlog_clear(backlog *b, GstPad *pad)
     g_mutex_lock(&b->lock);
     GQueue left = b->entries;
     g_queue_init(&b->entries);
-    b->frames = 0;
+    b->frames = b->borrowed = 0;
+    b->bytes = 0;
     g_mutex_unlock(&b->lock);
     for (entry *e; (e = g_queue_pop_head(&left)); g_free(e)) {
         GstEvent *event = e->parcel.event;
@@ -89,6 +104,21 @@ bool backlog_await_room(backlog *b, int frames)
     return !b->flushing;
 }
 
+static bool is_full(const backlog *b, int64_t patience_ns)
+{
+    const entry *oldest = b->entries.head ? b->entries.head->data : NULL;
+    return b->entries.length >= MOST_PARCELS || (b->bytes >= MOST_BYTES && b->frames >= LEAST_FRAMES) ||
+           (oldest && oldest->free_ns && abr_now_ns() - oldest->free_ns > patience_ns);
+}
+
+bool backlog_await_capacity(backlog *b, int64_t patience_ns)
+{
+    LOCK(b);
+    while (!b->flushing && is_full(b, patience_ns))
+        g_cond_wait(&b->changed, &b->lock);
+    return !b->flushing;
+}
+
 bool backlog_await_empty(backlog *b)
 {
     LOCK(b);
@@ -103,7 +133,7 @@ bool backlog_add(backlog *b, parcel p, bool running)
     const bool added = !b->flushing;
     if (added) {
         g_queue_push_tail(&b->entries, g_memdup2(&(entry){ p, .running = running }, sizeof(entry)));
-        b->frames += p.job != NULL;
+        count(b, p.job, 1);
         announce(b);
     }
     g_mutex_unlock(&b->lock);
@@ -133,23 +163,24 @@ void backlog_withdraw(backlog *b, job *j)
     remove_link(b, link_of(b, j));
 }
 
-/* The first from `link` on that is a frame which only the taker holds up. */
-static GList *next_free_frame(GList *link)
-{
-    while (link && !((entry *)link->data)->parcel.job)
-        link = link->next;
-    return link && ((entry *)link->data)->free_ns ? link : NULL;
-}
-
-job *backlog_take_stale(backlog *b, int64_t patience_ns)
+int backlog_count_borrowed(backlog *b)
 {
     LOCK(b);
-    GList *oldest = next_free_frame(b->entries.head);
-    if (!oldest || !next_free_frame(oldest->next))
-        return NULL;
-    const entry *e = oldest->data;
-    const bool stale = b->busy && e->parcel.job->live && abr_now_ns() - e->free_ns > patience_ns;
-    return stale ? remove_link(b, oldest).job : NULL;
+    return b->borrowed;
+}
+
+void backlog_drop_older_crops(backlog *b, const char *reason)
+{
+    LOCK(b);
+    bool newer = false;
+    for (GList *link = b->entries.tail; link; link = link->prev) {
+        job *j = ((entry *)link->data)->parcel.job;
+        if (!j || !job_has_crops(j))
+            continue;
+        if (newer && j->live)
+            j->dropped = reason;
+        newer = true;
+    }
 }
 
 bool backlog_take(backlog *b, parcel *p)

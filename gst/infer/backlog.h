@@ -23,6 +23,8 @@ void backlog_clear(backlog *b, GstPad *pad);
 
 /* Waits until fewer frames than that are here. */
 bool backlog_await_room(backlog *b, int frames);
+/* Waits only while it holds all that it may, or the taker has kept something waiting for longer than `patience_ns`. */
+bool backlog_await_capacity(backlog *b, int64_t patience_ns);
 /* Waits until everything has been taken and dealt with. */
 bool backlog_await_empty(backlog *b);
 
@@ -32,9 +34,11 @@ bool backlog_add(backlog *b, parcel p, bool running);
 void backlog_ready(backlog *b, job *j);
 void backlog_withdraw(backlog *b, job *j); /* It is the caller's again. */
 
-/* The caller owns the result, or gets NULL: a live frame that has waited for the taker for longer than `patience_ns`,
- * with a newer one ready behind it. */
-job *backlog_take_stale(backlog *b, int64_t patience_ns);
+/* How many of its frames are `borrowed`. */
+int backlog_count_borrowed(backlog *b);
+
+/* Marks as dropped, for that reason, each live frame whose crops wait with a newer frame's behind them. */
+void backlog_drop_older_crops(backlog *b, const char *reason);
 
 /* For the taker, who is busy from one call to the next. Waits out a flush, and returns false once it is dismissed. */
 bool backlog_take(backlog *b, parcel *p);

@@ -50,6 +50,8 @@ static void stamp(job *j)
     job_unmap(j);
     j->buffer = gst_buffer_make_writable(j->buffer);
     meta_stamp(j->buffer, &j->stamp);
+    if (j->dropped)
+        meta_mark_dropped(j->buffer, j->dropped);
 }
 
 static void on_crop(abr_result *result, void *answers)
@@ -64,8 +66,8 @@ static bool finish_crops(finisher *f, job *j, GError **error)
             return false;
         f->setup = setup_ref(j->setup);
     }
-    const int width = j->frame.width, height = j->frame.height;
-    g_autoptr(GArray) findings = meta_read_findings(j->buffer, width, height);
+    const upright_frame upright = { j->frame.width, j->frame.height, j->orientation };
+    g_autoptr(GArray) findings = meta_read_findings(j->buffer, &upright);
     g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(int));
     job_outcome outcome = JOB_SKIPPED;
     for (int at = 0; at < (int)findings->len && outcome != JOB_REFUSED; at++)
@@ -77,11 +79,11 @@ static bool finish_crops(finisher *f, job *j, GError **error)
     bool done = outcome != JOB_REFUSED;
     for (guint i = 0; done && i < places->len && (done = has_run(f->answers->pdata[i], error)); i++) {
         const int at = g_array_index(places, int, i);
-        recipe_collect(j->setup->recipe, f->answers->pdata[i], width, height, findings, at);
+        recipe_collect(j->setup->recipe, f->answers->pdata[i], upright.width, upright.height, findings, at);
         meta_add_result(j->buffer, f->answers->pdata[i], j->setup->recipe, at);
     }
     g_ptr_array_set_size(f->answers, 0);
-    meta_write_findings(j->buffer, g_steal_pointer(&findings), width, height);
+    meta_write_findings(j->buffer, g_steal_pointer(&findings), &upright);
     return done;
 }
 
@@ -96,17 +98,17 @@ static void track(finisher *f, const job *j, GArray *found)
 
 static void finish_frame(finisher *f, job *j)
 {
-    const int width = j->frame.width, height = j->frame.height;
+    const upright_frame upright = { j->frame.width, j->frame.height, j->orientation };
     g_autoptr(GArray) found = findings_create();
-    recipe_collect(j->setup->recipe, j->result, width, height, found, NO_PARENT);
+    recipe_collect(j->setup->recipe, j->result, upright.width, upright.height, found, NO_PARENT);
     if (j->setup->track)
         track(f, j, found);
-    GArray *findings = meta_read_findings(j->buffer, width, height);
+    GArray *findings = meta_read_findings(j->buffer, &upright);
     gsize count;
     g_autofree finding *moved = g_array_steal(found, &count);
     g_array_append_vals(findings, moved, count);
     meta_add_result(j->buffer, j->result, j->setup->recipe, NO_PARENT);
-    meta_write_findings(j->buffer, findings, width, height);
+    meta_write_findings(j->buffer, findings, &upright);
 }
 
 bool finisher_finish(finisher *f, job *j, GError **error)

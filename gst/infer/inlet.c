@@ -1,11 +1,13 @@
 #include "inlet.h"
 
 #include "messages.h"
+#include "nvmm.h"
 #include "pool.h"
 #include "timing.h"
 
 #define MOST_DEPTH 16
 #define LEAST_DEPTH 2 /* One frame runs while the next waits, or is uploaded. */
+#define NVMM_DEPTH 8  /* A live camera's surfaces are not copied while they wait behind one that runs. */
 
 /* All that changes is under the pad's stream lock. */
 typedef struct {
@@ -17,11 +19,13 @@ typedef struct {
 
     GstCaps *caps;
     GstSegment segment;
+    orientation_tags tags;
     int64_t frames;
     unsigned scene;
 
     setup *setup; /* NULL until a frame begins a scene. */
     abr_stream *stream;
+    GstVideoOrientationMethod orientation;
     bool live;
     bool warm; /* A frame of this scene has been mapped. */
 } inlet;
@@ -52,8 +56,9 @@ static int depth_for(const setup *s)
     return in_turn ? LEAST_DEPTH : CLAMP(s->shared->threads, LEAST_DEPTH, MOST_DEPTH);
 }
 
-static bool begin_scene(inlet *in, setup *s, GError **error)
+static bool begin_scene(inlet *in, const job *first, GError **error)
 {
+    setup *s = first->setup;
     /* The pool in use keeps the old model. */
     if (in->setup && in->setup->shared != s->shared)
         gst_pad_push_event(in->pad, gst_event_new_reconfigure());
@@ -65,12 +70,13 @@ static bool begin_scene(inlet *in, setup *s, GError **error)
         return false;
     GST_INFO_OBJECT(in->pad, "%s", drops ? "the newest frame wins" : "every frame runs");
     in->setup = setup_ref(s);
+    in->orientation = first->orientation;
     in->scene++;
     in->warm = false;
     return true;
 }
 
-static void describe(const inlet *in, GstElement *element, job *j)
+static void describe(const inlet *in, GstElement *element, job *j, bool stamped)
 {
     const bool timed = in->segment.format == GST_FORMAT_TIME;
     const GstClockTime pts = j->buffer->pts;
@@ -81,32 +87,39 @@ static void describe(const inlet *in, GstElement *element, job *j)
     const int64_t now_ns = abr_now_ns();
     /* A scene's first frame waits for its plan. */
     j->begun_ns = in->live && in->warm ? now_ns : 0;
-    if (!meta_read_stamp(j->buffer, &j->stamp))
+    if (!stamped)
         j->stamp =
             (frame_stamp){ j->setup->first_camera + in->number, in->frames,
-                           capture_time(element, j->buffer, in->live ? j->running_time : GST_CLOCK_TIME_NONE, now_ns) };
+                           capture_time(element, j->buffer, in->live ? j->running_time : GST_CLOCK_TIME_NONE, now_ns),
+                           j->orientation };
 }
 
-static bool map(inlet *in, job *j, GError **error)
+/* Frames leave in order, so those that do not run wait behind one that does. The camera must get its buffers back. */
+static void spare_camera(const inlet *in, job *j)
 {
-    /* Seeing that Bayer words need no shift takes a pass over them, so only the first frame has it. */
-    bayer_options bayer = j->setup->bayer;
-    if (in->warm)
-        bayer.shift = MAX(bayer.shift, 0);
-    return in->warm = job_map(j, in->caps, &bayer, error);
+    j->borrowed = j->bytes && !pool_lent(j->buffer) && !nvmm_in_caps(in->caps);
+    if (j->borrowed && backlog_count_borrowed(in->backlog) >= LEAST_DEPTH) {
+        j->buffer = pool_copy(j->buffer, j->setup->shared);
+        j->borrowed = false;
+    }
 }
 
 static GstFlowReturn take_in(inlet *in, GstElement *element, job *taken, GError **error)
 {
     g_autoptr(job) j = taken;
     setup *s = j->setup;
-    if (s != in->setup && !begin_scene(in, s, error))
+    const bool stamped = meta_read_stamp(j->buffer, &j->stamp);
+    j->orientation = orientation_at(in->pad, stamped ? j->stamp.orientation : in->tags.orientation);
+    if ((!in->setup || s != in->setup || j->orientation != in->orientation) && !begin_scene(in, j, error))
         return GST_FLOW_ERROR;
-    describe(in, element, j);
-    if (!j->live && !backlog_await_room(in->backlog, depth_for(s)))
+    describe(in, element, j, stamped);
+    if (!(j->live ? outlet_await_room(in->out) : backlog_await_room(in->backlog, depth_for(s))))
         return GST_FLOW_FLUSHING;
-    const bool due = recipe_is_due(s->recipe, in->frames++), runs = due && in->stream;
-    if (due && !map(in, j, error))
+    if (j->live)
+        spare_camera(in, j);
+    const bool due = recipe_is_due(s->recipe, in->frames++) && (in->stream || meta_has_findings(j->buffer));
+    const bool runs = due && in->stream;
+    if (due && !(in->warm = job_map(j, in->caps, error)))
         return GST_FLOW_ERROR;
     if (!backlog_add(in->backlog, (parcel){ .job = g_steal_pointer(&j) }, runs))
         return GST_FLOW_FLUSHING;
@@ -178,6 +191,10 @@ static gboolean on_event(GstPad *pad, GstObject *element, GstEvent *event)
     case GST_EVENT_STREAM_START:
         end_scene(in, true);
         outlet_reset_flow(in->out);
+        in->tags = (orientation_tags){ 0 };
+        break;
+    case GST_EVENT_TAG:
+        orientation_read_tag(&in->tags, event);
         break;
     case GST_EVENT_CAPS:
         read_caps(in, event);
@@ -188,6 +205,7 @@ static gboolean on_event(GstPad *pad, GstObject *element, GstEvent *event)
     default:
         break;
     }
+    backlog_await_capacity(in->backlog, INT64_MAX);
     return backlog_add(in->backlog, (parcel){ .event = event }, false);
 }
 
@@ -200,8 +218,9 @@ static gboolean on_query(GstPad *pad, GstObject *element, GstQuery *query)
         return FALSE;
     const gboolean answered = gst_pad_peer_query(in->source, query);
     g_autoptr(setup) s = query->type == GST_QUERY_ALLOCATION ? in->current_setup(element) : NULL;
+    const int live_depth = in->caps && nvmm_in_caps(in->caps) ? NVMM_DEPTH : LEAST_DEPTH;
     if (s)
-        pool_propose(query, s, (upstream_is_live(in) && s->drops ? LEAST_DEPTH : depth_for(s)) + 1);
+        pool_propose(query, s, ((s->always_live || upstream_is_live(in)) && s->drops ? live_depth : depth_for(s)) + 1);
     return answered || s;
 }
 
@@ -218,6 +237,7 @@ static gboolean activate(GstPad *pad, G_GNUC_UNUSED GstObject *element, GstPadMo
     backlog_clear(in->backlog, NULL);
     gst_clear_caps(&in->caps);
     gst_segment_init(&in->segment, GST_FORMAT_UNDEFINED);
+    in->tags = (orientation_tags){ 0 };
     in->frames = 0;
     GST_PAD_STREAM_UNLOCK(pad);
     return TRUE;

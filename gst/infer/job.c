@@ -7,7 +7,7 @@
 
 job *job_create(setup *s, GstBuffer *buffer)
 {
-    return g_memdup2(&(job){ setup_ref(s), .buffer = buffer }, sizeof(job));
+    return g_memdup2(&(job){ setup_ref(s), .buffer = buffer, .bytes = gst_buffer_get_size(buffer) }, sizeof(job));
 }
 
 void job_destroy(job *j)
@@ -24,17 +24,27 @@ static void release_picture(void *pic)
     picture_unref(pic);
 }
 
-bool job_map(job *j, GstCaps *caps, const bayer_options *bayer, GError **error)
+bool job_map(job *j, GstCaps *caps, GError **error)
 {
-    if (nvmm_in_caps(caps))
-        return nvmm_map(j->buffer, &j->frame, error);
-    g_autoptr(GstSample) sample = gst_sample_new(j->buffer, caps, NULL, NULL);
-    picture *pic = picture_create(sample, GST_VIDEO_ORIENTATION_IDENTITY, bayer, error);
+    const bool nvmm = nvmm_in_caps(caps);
+    abr_memory memory = ABR_MEMORY_HOST;
+    g_autoptr(GstSample) sample =
+        nvmm ? nvmm_map(j->buffer, caps, &memory, error) : gst_sample_new(j->buffer, caps, NULL, NULL);
+    if (!sample)
+        return false;
+    if (memory != ABR_MEMORY_HOST && j->orientation != GST_VIDEO_ORIENTATION_IDENTITY)
+        return fail(error,
+                    "its frames are tagged as rotated, and lie in a GPU's own memory, where they cannot be turned: "
+                    "set flip-method, or nvbuf-memory-type=3, on an nvvideoconvert before this element");
+    picture *pic = picture_create(sample, j->orientation, &j->setup->bayer, error);
     if (!pic)
         return false;
-    if (pic->shared && !pool_lent(j->buffer))
+    if (!pic->shared)
+        j->bytes += gst_buffer_get_size(pic->video.buffer);
+    else if (!nvmm && !pool_lent(j->buffer))
         pinning_notice(j->buffer);
     j->frame = picture_frame(pic);
+    j->frame.memory = memory;
     j->frame.release = release_picture;
     j->frame.owner = pic;
     return true;
@@ -49,7 +59,7 @@ void job_unmap(job *j)
 
 bool job_has_crops(const job *j)
 {
-    return j->frame.release && recipe_is_secondary(j->setup->recipe);
+    return recipe_is_secondary(j->setup->recipe) && j->frame.release && !j->dropped;
 }
 
 job_outcome job_submit(job *j, abr_stream *stream, const GArray *findings, int at, GError **error)

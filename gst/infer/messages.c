@@ -31,16 +31,16 @@ void post_latency(GstPad *pad)
         gst_element_post_message(element, gst_message_new_latency(GST_OBJECT(element)));
 }
 
-void post_drop(GstPad *pad, const job *j, const char *reason, uint64_t processed, uint64_t dropped)
+void post_drop(GstPad *pad, const job *j, uint64_t processed, uint64_t dropped)
 {
     g_autoptr(GstElement) element = gst_pad_get_parent_element(pad);
     if (!element)
         return;
-    GST_DEBUG_OBJECT(pad, "dropped frame %" G_GINT64_FORMAT ": %s", j->stamp.frame, reason);
+    GST_DEBUG_OBJECT(pad, "dropped frame %" G_GINT64_FORMAT ": %s", j->stamp.frame, j->dropped);
     GstMessage *message = gst_message_new_qos(GST_OBJECT(element), TRUE, j->running_time, j->stream_time,
                                               j->buffer->pts, j->buffer->duration);
     gst_message_set_qos_stats(message, GST_FORMAT_BUFFERS, processed, dropped);
     gst_structure_set(gst_message_writable_structure(message), "camera", G_TYPE_INT, j->stamp.camera, "frame",
-                      G_TYPE_INT64, j->stamp.frame, "reason", G_TYPE_STRING, reason, NULL);
+                      G_TYPE_INT64, j->stamp.frame, "reason", G_TYPE_STRING, j->dropped, NULL);
     gst_element_post_message(element, message);
 }

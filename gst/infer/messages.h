@@ -14,6 +14,6 @@ char *message_text(const GError *error);
 void post_camera_error(GstPad *pad, int camera, const GError *error);
 void post_flow_error(GstPad *pad, GstFlowReturn flow);
 void post_latency(GstPad *pad);
-void post_drop(GstPad *pad, const job *j, const char *reason, uint64_t processed, uint64_t dropped);
+void post_drop(GstPad *pad, const job *j, uint64_t processed, uint64_t dropped);
 
 #endif

@@ -3,6 +3,7 @@
 #include "nvbufsurface.h"
 
 #include <dlfcn.h>
+#include <gst/video/video.h>
 
 #define LIBRARY "libnvbufsurface.so"
 
@@ -62,41 +63,46 @@ static void release(void *owner)
 }
 
 /* NVMM caps often leave the colours unsaid, but the surface's format never does. */
-static bool read_format(const nv_picture *picture, abr_frame *frame, GError **error)
+static bool read_format(const nv_picture *picture, GstVideoInfo *info, GError **error)
 {
     static const struct {
-        abr_format format;
-        abr_matrix matrix;
-        abr_range range;
+        GstVideoFormat format;
+        GstVideoColorMatrix matrix; /* Of YUV. */
+        bool full_range;
     } formats[] = {
-        [1] = { ABR_FORMAT_GRAY8, .range = ABR_RANGE_FULL },
-        [2] = { ABR_FORMAT_I420, ABR_MATRIX_BT601, ABR_RANGE_LIMITED },
-        [4] = { ABR_FORMAT_I420, ABR_MATRIX_BT601, ABR_RANGE_FULL },
-        [6] = { ABR_FORMAT_NV12, ABR_MATRIX_BT601, ABR_RANGE_LIMITED },
-        [7] = { ABR_FORMAT_NV12, ABR_MATRIX_BT601, ABR_RANGE_FULL },
-        [19] = { ABR_FORMAT_RGBX, .range = ABR_RANGE_FULL },
-        [24] = { ABR_FORMAT_BGRX, .range = ABR_RANGE_FULL },
-        [31] = { ABR_FORMAT_I420, ABR_MATRIX_BT709, ABR_RANGE_LIMITED },
-        [32] = { ABR_FORMAT_I420, ABR_MATRIX_BT709, ABR_RANGE_FULL },
-        [33] = { ABR_FORMAT_NV12, ABR_MATRIX_BT709, ABR_RANGE_LIMITED },
-        [34] = { ABR_FORMAT_NV12, ABR_MATRIX_BT709, ABR_RANGE_FULL },
-        [35] = { ABR_FORMAT_I420, ABR_MATRIX_BT2020, ABR_RANGE_LIMITED },
-        [36] = { ABR_FORMAT_NV12, ABR_MATRIX_BT2020, ABR_RANGE_LIMITED },
+        [1] = { .format = GST_VIDEO_FORMAT_GRAY8 },
+        [2] = { GST_VIDEO_FORMAT_I420, GST_VIDEO_COLOR_MATRIX_BT601, false },
+        [4] = { GST_VIDEO_FORMAT_I420, GST_VIDEO_COLOR_MATRIX_BT601, true },
+        [6] = { GST_VIDEO_FORMAT_NV12, GST_VIDEO_COLOR_MATRIX_BT601, false },
+        [7] = { GST_VIDEO_FORMAT_NV12, GST_VIDEO_COLOR_MATRIX_BT601, true },
+        [19] = { .format = GST_VIDEO_FORMAT_RGBx },
+        [24] = { .format = GST_VIDEO_FORMAT_BGRx },
+        [31] = { GST_VIDEO_FORMAT_I420, GST_VIDEO_COLOR_MATRIX_BT709, false },
+        [32] = { GST_VIDEO_FORMAT_I420, GST_VIDEO_COLOR_MATRIX_BT709, true },
+        [33] = { GST_VIDEO_FORMAT_NV12, GST_VIDEO_COLOR_MATRIX_BT709, false },
+        [34] = { GST_VIDEO_FORMAT_NV12, GST_VIDEO_COLOR_MATRIX_BT709, true },
+        [35] = { GST_VIDEO_FORMAT_I420, GST_VIDEO_COLOR_MATRIX_BT2020, false },
+        [36] = { GST_VIDEO_FORMAT_NV12, GST_VIDEO_COLOR_MATRIX_BT2020, false },
     };
     if (picture->layout != NV_LAYOUT_PITCH)
         return fail(error, "its NVMM frames are block-linear: put 'nvvidconv bl-output=false' before this element");
     if (picture->format >= G_N_ELEMENTS(formats) || !formats[picture->format].format)
         return fail(error, "NvBufSurface colour format %u is not NV12, I420, RGBA, BGRx or GRAY8", picture->format);
-    frame->format = formats[picture->format].format;
-    frame->matrix = formats[picture->format].matrix;
-    frame->range = formats[picture->format].range;
-    frame->chroma_site = ABR_CHROMA_LEFT;
-    frame->width = (int)picture->width;
-    frame->height = (int)picture->height;
-    return true;
+    if (!picture->width || !picture->height || MAX(picture->width, picture->height) > ABR_MAX_FRAME_SIDE)
+        return fail(error, "its NvBufSurface is %u wide and %u high", picture->width, picture->height);
+    gst_video_info_set_format(info, formats[picture->format].format, picture->width, picture->height);
+    if (GST_VIDEO_INFO_IS_YUV(info)) {
+        info->colorimetry.matrix = formats[picture->format].matrix;
+        info->colorimetry.range =
+            formats[picture->format].full_range ? GST_VIDEO_COLOR_RANGE_0_255 : GST_VIDEO_COLOR_RANGE_16_235;
+        info->chroma_site = GST_VIDEO_CHROMA_SITE_MPEG2;
+    }
+    return picture->planes.count >= GST_VIDEO_INFO_N_PLANES(info) ||
+           fail(error, "its NvBufSurface has too few planes for %s", GST_VIDEO_INFO_NAME(info));
 }
 
-static bool read_surface(hold *held, abr_frame *frame, GError **error)
+/* Gives `pixels` a memory for each plane. */
+static bool read_surface(hold *held, GstBuffer *pixels, GstVideoInfo *info, abr_memory *memory, GError **error)
 {
     nv_surface *surface = (nv_surface *)held->map.data;
     if (held->map.size < sizeof *surface || !surface->capacity || !surface->pictures)
@@ -108,28 +114,39 @@ static bool read_surface(hold *held, abr_frame *frame, GError **error)
         return fail(error, "NvBufSurface memory type %u cannot be read", surface->memory);
     const nv_picture *picture = surface->pictures;
     const bool opaque = surface->memory == NV_SURFACE_ARRAY || surface->memory == NV_HANDLE || !surface->memory;
-    if (!read_format(picture, frame, error) || (opaque && !map_for_cpu(held, surface, error)))
+    if (!read_format(picture, info, error) || (opaque && !map_for_cpu(held, surface, error)))
         return false;
-    frame->memory = surface->memory == NV_CUDA_DEVICE ? ABR_MEMORY_CUDA : ABR_MEMORY_HOST;
-    for (uint32_t i = 0; i < MIN(picture->planes.count, NV_PLANES); i++) {
-        frame->planes[i] = opaque ? picture->mapped[i] : (uint8_t *)picture->data + picture->planes.offsets[i];
-        frame->strides[i] = picture->planes.pitches[i];
+    *memory = surface->memory == NV_CUDA_DEVICE ? ABR_MEMORY_CUDA : ABR_MEMORY_HOST;
+    for (guint i = 0; i < GST_VIDEO_INFO_N_PLANES(info); i++) {
+        void *plane = opaque ? picture->mapped[i] : (uint8_t *)picture->data + picture->planes.offsets[i];
+        const size_t bytes = (size_t)picture->planes.pitches[i] * GST_VIDEO_INFO_COMP_HEIGHT(info, i);
+        if (!plane || !bytes)
+            return fail(error, "its NvBufSurface has no pixels");
+        info->offset[i] = gst_buffer_get_size(pixels);
+        info->stride[i] = (int)picture->planes.pitches[i];
+        gst_buffer_append_memory(pixels,
+                                 gst_memory_new_wrapped(GST_MEMORY_FLAG_READONLY, plane, bytes, 0, bytes, NULL, NULL));
     }
+    gst_buffer_add_video_meta_full(pixels, GST_VIDEO_FRAME_FLAG_NONE, GST_VIDEO_INFO_FORMAT(info), info->width,
+                                   info->height, GST_VIDEO_INFO_N_PLANES(info), info->offset, info->stride);
     return true;
 }
 
-bool nvmm_map(GstBuffer *buffer, abr_frame *frame, GError **error)
+GstSample *nvmm_map(GstBuffer *buffer, const GstCaps *caps, abr_memory *memory, GError **error)
 {
     GstMapInfo map;
-    if (!gst_buffer_map(buffer, &map, GST_MAP_READ))
-        return fail(error, "its NVMM buffer cannot be read");
-    hold *held = g_memdup2(&(hold){ gst_buffer_ref(buffer), .map = map }, sizeof(hold));
-    *frame = (abr_frame)ABR_INIT(abr_frame);
-    if (!read_surface(held, frame, error)) {
-        release(held);
-        return false;
+    if (!gst_buffer_map(buffer, &map, GST_MAP_READ)) {
+        fail(error, "its NVMM buffer cannot be read");
+        return NULL;
     }
-    frame->release = release;
-    frame->owner = held;
-    return true;
+    hold *held = g_memdup2(&(hold){ gst_buffer_ref(buffer), .map = map }, sizeof(hold));
+    g_autoptr(GstBuffer) pixels = gst_buffer_new();
+    gst_mini_object_set_qdata(GST_MINI_OBJECT(pixels), g_quark_from_static_string("abreast-surface"), held, release);
+    GstVideoInfo info;
+    gst_video_info_init(&info);
+    if (!read_surface(held, pixels, &info, memory, error))
+        return NULL;
+    gst_structure_get_fraction(gst_caps_get_structure(caps, 0), "pixel-aspect-ratio", &info.par_n, &info.par_d);
+    g_autoptr(GstCaps) ordinary = gst_video_info_to_caps(&info);
+    return gst_sample_new(pixels, ordinary, NULL, NULL);
 }

@@ -10,7 +10,8 @@
 
 bool nvmm_in_caps(const GstCaps *caps);
 
-/* Fills `frame`, whose release callback gives the buffer back. */
-bool nvmm_map(GstBuffer *buffer, abr_frame *frame, GError **error);
+/* The caller owns the result: the same pixels as ordinary video, which keeps the buffer. If `memory` is then a
+ * device's, their addresses are too. */
+GstSample *nvmm_map(GstBuffer *buffer, const GstCaps *caps, abr_memory *memory, GError **error);
 
 #endif

@@ -6,7 +6,7 @@
 
 #include <stdatomic.h>
 
-#define LEAST_PATIENCE_NS (20 * (int64_t)GST_MSECOND) /* For a burst of frames that downstream takes at once. */
+#define PATIENCE_NS ((int64_t)GST_SECOND) /* With downstream: as long as a queue element lasts. */
 #define ABANDON_AFTER_US (100 * G_TIME_SPAN_MILLISECOND)
 
 struct outlet {
@@ -32,19 +32,16 @@ static void measure(outlet *out, const job *j)
         post_latency(out->pad);
 }
 
-static void drop(outlet *out, job *j, const char *reason)
+bool outlet_await_room(outlet *out)
 {
-    post_drop(out->pad, j, reason, out->processed, ++out->dropped);
-    job_destroy(j);
+    /* A sink that keeps to the clock holds each frame for up to the pipeline's latency, and is not behind for that. */
+    return backlog_await_capacity(out->backlog, out->cropping ? INT64_MAX : out->pipeline_latency_ns + PATIENCE_NS);
 }
 
 void outlet_shed(outlet *out)
 {
-    /* A sink that keeps to the clock holds each frame for up to the pipeline's latency, and is not behind for that. */
-    const bool cropping = out->cropping;
-    const int64_t patience_ns = cropping ? 0 : MAX(out->pipeline_latency_ns, LEAST_PATIENCE_NS);
-    for (job *j; (j = backlog_take_stale(out->backlog, patience_ns));)
-        drop(out, j, cropping ? "replaced" : "downstream");
+    if (out->cropping)
+        backlog_drop_older_crops(out->backlog, "replaced");
 }
 
 void outlet_on_result(abr_result *result, void *context)
@@ -52,19 +49,16 @@ void outlet_on_result(abr_result *result, void *context)
     outlet *out = context;
     const abr_result_info *info = abr_result_describe(result);
     job *j = info->user;
-    if (info->error && info->error->code == ABR_DROPPED) {
-        backlog_withdraw(out->backlog, j);
-        drop(out, j, info->late ? "deadline" : "replaced");
-        return;
-    }
     if (info->device && info->device->unpinned)
         GST_INFO_OBJECT(out->pad, "frame %" G_GINT64_FORMAT " is not pinned, and so uploads slowly", j->stamp.frame);
     job_unmap(j);
-    j->result = abr_result_ref(result);
+    if (info->error && info->error->code == ABR_DROPPED)
+        j->dropped = info->late ? "deadline" : "replaced";
+    else
+        j->result = abr_result_ref(result);
     if (!info->error)
         measure(out, j);
     backlog_ready(out->backlog, j);
-    outlet_shed(out);
 }
 
 static GstFlowReturn push_frame(outlet *out, finisher *f, job *taken)
@@ -83,7 +77,10 @@ static GstFlowReturn push_frame(outlet *out, finisher *f, job *taken)
     }
     if (crops)
         measure(out, j);
-    out->processed++;
+    if (j->dropped)
+        post_drop(out->pad, j, out->processed, ++out->dropped);
+    else
+        out->processed++;
     return gst_pad_push(out->pad, g_steal_pointer(&j->buffer));
 }
 
@@ -146,7 +143,7 @@ static gboolean on_query(GstPad *pad, GstObject *element, GstQuery *query)
     gboolean live;
     GstClockTime least, most;
     gst_query_parse_latency(query, &live, &least, &most);
-    /* Where frames may be dropped, upstream never has to wait. */
+    /* Where frames may be dropped, upstream need not wait for the model. */
     const bool unbounded = (live && s->drops) || !GST_CLOCK_TIME_IS_VALID(most);
     gst_query_set_latency(query, live, least + own, unbounded ? GST_CLOCK_TIME_NONE : most + own);
     return TRUE;

@@ -23,7 +23,10 @@ void outlet_reset_flow(outlet *out);
 /* The callback of a stream of whole frames, whose jobs are running in the backlog. Its context is the outlet. */
 void outlet_on_result(abr_result *result, void *context);
 
-/* Drops the live frames that downstream has left waiting. */
+/* For a live camera's frame: waits only if downstream is stuck, or no more can be held. False if it is flushing. */
+bool outlet_await_room(outlet *out);
+
+/* Call it after adding a frame. If a secondary is busy, the newest that waits for it replaces the older. */
 void outlet_shed(outlet *out);
 
 #endif

@@ -27,9 +27,8 @@ static void give_back(void *data)
 }
 
 /* To GStreamer it is ordinary memory, which any element can map. */
-static GstMemory *lend(GstAllocator *allocator, gsize size, GstAllocationParams *params)
+static GstMemory *lend(shared_model *shared, gsize size, GstAllocationParams *params)
 {
-    shared_model *shared = ABREAST_LENDER(allocator)->shared;
     const gsize whole = params->prefix + size + params->padding;
     abr_frame frame;
     if (!pinned_lend(shared->model, whole + params->align, &frame))
@@ -43,6 +42,11 @@ static GstMemory *lend(GstAllocator *allocator, gsize size, GstAllocationParams 
     return memory;
 }
 
+static GstMemory *allocate(GstAllocator *allocator, gsize size, GstAllocationParams *params)
+{
+    return lend(ABREAST_LENDER(allocator)->shared, size, params);
+}
+
 static void finalize(GObject *object)
 {
     shared_model_unref(ABREAST_LENDER(object)->shared);
@@ -52,7 +56,7 @@ static void finalize(GObject *object)
 static void abreast_lender_class_init(AbreastLenderClass *class)
 {
     G_OBJECT_CLASS(class)->finalize = finalize;
-    GST_ALLOCATOR_CLASS(class)->alloc = lend;
+    GST_ALLOCATOR_CLASS(class)->alloc = allocate;
 }
 
 static void abreast_lender_init(G_GNUC_UNUSED AbreastLender *self)
@@ -63,6 +67,26 @@ bool pool_lent(GstBuffer *buffer)
 {
     return gst_buffer_n_memory(buffer) &&
            gst_mini_object_get_qdata(GST_MINI_OBJECT(gst_buffer_peek_memory(buffer, 0)), LOAN);
+}
+
+GstBuffer *pool_copy(GstBuffer *buffer, shared_model *shared)
+{
+    g_autoptr(GstBuffer) original = buffer;
+    const gsize size = gst_buffer_get_size(original);
+    GstMemory *memory = lend(shared, size, &(GstAllocationParams){ 0 });
+    GstMapInfo map;
+    if (!gst_memory_map(memory, &map, GST_MAP_WRITE)) {
+        gst_memory_unref(memory);
+        return g_steal_pointer(&original);
+    }
+    gst_buffer_extract(original, 0, map.data, size);
+    gst_memory_unmap(memory, &map);
+    /* A copy without the memory would leave out the metadata that says where the planes lie. */
+    GstBuffer *copy = gst_buffer_copy(original);
+    gst_buffer_replace_all_memory(copy, memory);
+    for (GstMeta *parent; (parent = gst_buffer_get_meta(copy, GST_PARENT_BUFFER_META_API_TYPE));)
+        gst_buffer_remove_meta(copy, parent);
+    return copy;
 }
 
 /* Returns whether downstream has a pool of its own. */

@@ -32,7 +32,7 @@ static const property properties[] = {
       .usual = ABR_DEFAULT_TOLERANCE },
     { "lifetime", INT, "For incremental: the most frames that anything is remembered for", ABR_MIN_LIFETIME,
       ABR_MAX_LIFETIME, .usual = ABR_DEFAULT_LIFETIME },
-    { "deadline", REAL, "Milliseconds from capture; a live frame that cannot meet it is dropped (0: none)",
+    { "deadline", REAL, "Milliseconds from capture; a live frame that cannot meet it does not run (0: none)",
       .most = ABR_MAX_DEADLINE_NS / 1e6 },
     { "priority", INT, "Each camera's share of an overloaded engine", 1, ABR_MAX_PRIORITY, .usual = 1 },
     { "group", INT, "Cameras with the same number are on one trigger (0: none)", .most = G_MAXINT },
@@ -57,7 +57,7 @@ static const property properties[] = {
     { "output-tensor-meta", FLAG, "Attach the raw output tensors too", .key = "output-tensor-meta" },
     { "crop-objects-to-roi-boundary", FLAG, "With a config file: clip a box at the bottom edge, not discard it",
       .key = "crop-objects-to-roi-boundary" },
-    { "gpu-id", UINT, "The N of device=cuda", .most = G_MAXINT },
+    { "gpu-id", UINT, "The GPU to run on, as device=cuda:N", .most = G_MAXINT, .key = "gpu-id" },
     { "live-source", FLAG, .blurb = "Treat the cameras as live, even if they do not say so" },
     { "sync-inputs", FLAG, .blurb = "The cameras are on one trigger: as group=1" },
     { "frame-num-reset-on-eos", FLAG, .blurb = "Count a camera's frames from 0 again after its stream ends" },
@@ -128,6 +128,12 @@ double property_real(const GstStructure *given, const char *name)
     return g_value_get_double(property_value(given, name));
 }
 
+bool property_is_changed(const GstStructure *given, const char *name)
+{
+    GParamSpec *spec = g_object_class_find_property(owner, name);
+    return !g_param_value_defaults(spec, property_value(given, name));
+}
+
 static bool set_key(nvinfer_config *config, const GstStructure *given, const property *p, GError **error)
 {
     g_autofree char *text =
@@ -145,5 +151,6 @@ nvinfer_config *properties_to_config(const GstStructure *given, GError **error)
     for (const property *p = properties; config && p < properties + G_N_ELEMENTS(properties); p++)
         if (p->key && gst_structure_has_field(given, p->name) && !set_key(config, given, p, error))
             return NULL;
-    return g_steal_pointer(&config);
+    const double confidence = property_real(given, "confidence"), iou = property_real(given, "iou");
+    return config && nvinfer_config_set_thresholds(config, confidence, iou, error) ? g_steal_pointer(&config) : NULL;
 }

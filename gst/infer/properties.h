@@ -13,6 +13,7 @@ const GValue *property_value(const GstStructure *given, const char *name);
 const char *property_text(const GstStructure *given, const char *name);
 int property_int(const GstStructure *given, const char *name); /* Also of an enumeration, a flag or an unsigned. */
 double property_real(const GstStructure *given, const char *name);
+bool property_is_changed(const GstStructure *given, const char *name); /* From its default. */
 
 /* The caller owns the result: the config file, if there is one, with the properties that stand for its keys on top. */
 nvinfer_config *properties_to_config(const GstStructure *given, GError **error);

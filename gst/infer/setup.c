@@ -21,26 +21,46 @@ static bool read_layout(const char *name, abr_layout *layout, GError **error)
     return fail(error, "layout '%s' is not one of %s", name, known->str);
 }
 
-static bool load(setup *s, const GstStructure *given, const nvinfer_config *config, GError **error)
+static bool open_model(setup *s, const GstStructure *given, const nvinfer_config *config, const char *device,
+                       GError **error)
 {
-    const char *path = nvinfer_config_model_path(config);
-    if (!path)
-        return fail(error, "there is no model: set model, or config-file-path to a file with an onnx-file");
-    g_autofree char *gpu = g_strdup_printf("cuda:%d", property_int(given, "gpu-id"));
     abr_model_options options = ABR_INIT(abr_model_options);
-    options.device = property_text(given, "device");
-    if (g_strcmp0(options.device, "cuda") == 0)
-        options.device = gpu;
+    options.device = device;
     options.backend = property_text(given, "backend");
     options.precision = property_text(given, "precision");
     options.provider_options = property_text(given, "provider-options");
     if (!read_layout(property_text(given, "layout"), &options.layout, error))
         return false;
     nvinfer_config_model_options(config, &options);
-    const int threads = property_int(given, "threads");
-    if (!(s->shared = shared_model_open(path, &options, threads, error)))
+    s->shared = shared_model_open(nvinfer_config_model_path(config), &options, property_int(given, "threads"), error);
+    return s->shared;
+}
+
+static bool place_model(setup *s, const GstStructure *given, const nvinfer_config *config, GError **error)
+{
+    const char *device = property_text(given, "device");
+    if (device || !gst_structure_has_field(given, "gpu-id"))
+        return open_model(s, given, config, device, error);
+    if (property_int(given, "gpu-id"))
+        return open_model(s, given, config, "cuda", error);
+    /* Pipelines from DeepStream say gpu-id=0 as a matter of course, and are tried on machines that have no GPU. */
+    g_autoptr(GError) cause = NULL;
+    if (open_model(s, given, config, "cuda", &cause))
+        return true;
+    g_ptr_array_add(s->warnings,
+                    g_strdup_printf("gpu-id=0 is ignored, and the CPU runs the model: %s", cause->message));
+    return open_model(s, given, config, NULL, error);
+}
+
+static bool load(setup *s, const GstStructure *given, const nvinfer_config *config, GError **error)
+{
+    const char *path = nvinfer_config_model_path(config);
+    if (!path)
+        return fail(error, "there is no model: set model, or config-file-path to a file with an onnx-file");
+    if (!place_model(s, given, config, error))
         return false;
 
+    const int threads = property_int(given, "threads");
     const abr_model_info *info = abr_model_describe(s->shared->model);
     if (info->native_problem)
         g_ptr_array_add(s->warnings, g_strdup_printf("%s runs in %s: %s", path, info->kernels, info->native_problem));
@@ -105,6 +125,32 @@ static bool read_scheduling(setup *s, const GstStructure *given, GError **error)
     return !problem || fail(error, "%s", problem);
 }
 
+/* Not an error, since properties that belong together may be set one by one while playing. */
+static void warn_of_unused(setup *s, const GstStructure *given)
+{
+    const bool secondary = recipe_is_secondary(s->recipe);
+    const char *device = property_text(given, "device");
+    g_autofree char *gpu = g_strdup_printf("cuda:%d", property_int(given, "gpu-id"));
+    const struct {
+        bool holds;
+        const char *reason, *names[6];
+    } cases[] = {
+        { secondary, "by a secondary", { "track", "incremental", "interval", "group", "sync-inputs" } },
+        { !secondary, "by a primary", { "infer-on-gie-id", "infer-on-class-ids" } },
+        { !property_int(given, "incremental"), "without incremental", { "tolerance", "lifetime" } },
+        { device && !g_str_equal(abr_model_describe(s->shared->model)->device, gpu),
+          "beside that device",
+          { "gpu-id" } },
+        { abr_model_describe(s->shared->model)->layout == ABR_LAYOUT_RAW && !property_text(given, "config-file-path"),
+          "with layout=raw",
+          { "confidence", "iou", "track", "labels", "filter-out-class-ids" } },
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+        for (const char *const *name = cases[i].names; cases[i].holds && *name; name++)
+            if (property_is_changed(given, *name))
+                g_ptr_array_add(s->warnings, g_strdup_printf("%s is ignored %s", *name, cases[i].reason));
+}
+
 /* The first run plans, and on a GPU compiles, so the second is timed. */
 static bool try_out(setup *s, GError **error)
 {
@@ -138,6 +184,7 @@ setup *setup_create(const GstStructure *properties, GError **error)
     for (size_t i = 0; nvinfer_config_warning(config, i); i++)
         g_ptr_array_add(s->warnings, g_strdup(nvinfer_config_warning(config, i)));
     read_settings(s, properties);
+    warn_of_unused(s, properties);
     return read_scheduling(s, properties, error) && try_out(s, error) ? g_steal_pointer(&s) : NULL;
 }
 

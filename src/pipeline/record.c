@@ -83,6 +83,8 @@ json_t *record_create(const record_head *head, const abr_result *result, const G
         json_object_set_new(line, "live", json_true());
     if (head->file)
         json_object_set_new(line, "file", value_text(head->file));
+    if (head->dropped)
+        json_object_set_new(line, "dropped", json_string(head->dropped));
     if (result)
         add_times(line, abr_result_describe(result));
     json_t *objects = json_array();

@@ -14,6 +14,7 @@ typedef struct {
     const char *file;   /* NULL unless it is a still image. */
     const char *source; /* May be NULL. */
     bool live;
+    const char *dropped; /* Why a model that was due did not run; otherwise NULL. */
 } record_head;
 
 /* The caller owns the result. `result` gives the times and the outputs, and is NULL for a frame that did not run.

@@ -78,6 +78,21 @@ def blunt(path):
     return path
 
 
+def slow_down(path):
+    """Gives a model first layers that pass the picture on, and take some milliseconds."""
+    model = onnx.load(path)
+    graph, centre = model.graph, np.pad(np.ones((1, 1), np.float32), 2)
+    sides = {"widen": (64, 3), "keep": (64, 64), "narrow": (3, 64)}
+    names = ["picture", "wide", "kept", graph.input[0].name]
+    for at, (name, shape) in enumerate(sides.items()):
+        weights = np.eye(*shape, dtype=np.float32)[:, :, None, None] * centre
+        graph.initializer.append(numpy_helper.from_array(weights, name))
+        graph.node.insert(at, helper.make_node("Conv", [names[at], name], [names[at + 1]], pads=[2] * 4))
+    graph.input[0].name = "picture"
+    onnx.save(model, path)
+    return path
+
+
 def cell_box(cell):
     row, column = divmod(cell, SIDE // CELL)
     return [column * CELL, row * CELL, (column + 1) * CELL, (row + 1) * CELL]

@@ -234,3 +234,133 @@ def test_a_classifier_s_tensors_travel_only_when_asked_for(abreast, launch, meta
     assert [len(frame["results"][0]["tensors"]) for frame in metadata(pipeline)] == [asked] * 2
     expected = untimed(kit.lines(abreast("run", f"--config={config}", f"gst:{cells}")))
     assert untimed(kit.lines(launch(f"{pipeline} ! abreastjson ! fdsink"))) == expected
+
+
+def test_a_secondary_runs_on_a_small_object_too(launch, cascade):
+    small = cascade.replace("track=true !", "track=true ! videoscale ! video/x-raw,width=32,height=32 !")
+    assert kit.lines(launch(f"{small} ! abreastjson ! fdsink"))[0]["objects"][0]["attributes"][0]["label"] == "warm"
+
+
+def overlaid(launch, pipeline, folder, shape=(kit.SIDE, kit.SIDE), after=""):
+    launch(f"{pipeline} ! videoconvert ! abreastoverlay ! {after}filesink location={folder}/drawn")
+    return np.fromfile(folder / "drawn", np.uint8).reshape(-1, *shape, 4)[..., :3]
+
+
+def test_the_overlay_keeps_its_boxes_on_a_skipped_frame_but_not_on_an_empty_one(launch, detector, tmp_path):
+    black = np.zeros_like(kit.red_cell(5))
+    source = kit.save_raw(tmp_path / "raw", [kit.red_cell(5)] * 2 + [black] * 2).removeprefix("gst:")
+    frames = overlaid(launch, f"{source} ! abreastinfer model={detector} interval=1", tmp_path)
+    assert (frames[0] != kit.red_cell(5)).any()
+    np.testing.assert_array_equal(frames, [frames[0], frames[0], black, black])
+
+
+@pytest.mark.parametrize("overloaded", ["primary", "secondary"])
+def test_an_overloaded_camera_s_video_is_whole_and_steady(launch, detector, tmp_path, overloaded):
+    slow = kit.slow_down(kit.save_detector(tmp_path / "slow.onnx", kit.NAMES))
+    source = kit.save_raw(tmp_path / "raw", [kit.red_cell(5)] * 100).removeprefix("gst:")
+    before = f"abreastinfer model={detector} ! " if overloaded == "secondary" else ""
+    pipeline = f"{source} ! {before}abreastinfer model={slow} process-mode={overloaded} live-source=true"
+
+    lines = kit.lines(launch(f"{pipeline} ! abreastjson ! fdsink sync=false"))
+    assert [line["frame"] for line in lines] == list(range(100))
+    assert {line.get("dropped") for line in lines} == {None, "replaced"} and "dropped" not in lines[-1]
+    for line in lines:
+        assert (len(line["objects"]) == bool(before)) == ("dropped" in line)
+
+    frames = overlaid(launch, pipeline, tmp_path)
+    drawn = [bool((frame != kit.red_cell(5)).any()) for frame in frames]
+    assert len(drawn) == 100 and drawn == sorted(drawn) and drawn[-1]
+
+
+CARD = {"red": [16, 16, 40, 40], "green": [112, 16, 136, 40], "upright": [0, 0, 160, 96]}
+# From the upright picture to what a camera with that tag stores. GStreamer's videoflip undoes each below.
+STORED = {
+    "rotate-0": lambda p: p,
+    "rotate-90": np.rot90,
+    "rotate-180": lambda p: np.rot90(p, 2),
+    "rotate-270": lambda p: np.rot90(p, -1),
+    "flip-rotate-0": np.fliplr,
+    "flip-rotate-90": lambda p: np.rot90(np.fliplr(p), -1),
+    "flip-rotate-180": np.flipud,
+    "flip-rotate-270": lambda p: np.rot90(np.fliplr(p)),
+}
+FLIP = "videoflip video-direction=auto"
+
+
+def by_label(items):
+    return {item["label"]: item for item in items}
+
+
+def tagged(picture, orientation, folder):
+    source = kit.save_raw(folder / orientation, [STORED[orientation](picture)]).removeprefix("gst:")
+    return f"{source} ! taginject tags=image-orientation={orientation}"
+
+
+@pytest.mark.parametrize("orientation", STORED)
+def test_a_rotated_video_is_seen_upright_and_marked_in_its_own_pixels(
+    launch, metadata, case_files, tmp_path, orientation
+):
+    card = cv2.imread(str(case_files / "pictures" / "plain.png"))
+    element = f"abreastinfer model={case_files / 'probe.onnx'}"
+    source, stored = tagged(card, orientation, tmp_path), STORED[orientation](card)
+    for pipeline in f"{source} ! {element}", f"{source} ! {FLIP} ! queue ! {element}":
+        found = by_label(kit.lines(launch(f"{pipeline} ! abreastjson ! fdsink"))[0]["objects"])
+        assert {label: found[label]["box"] for label in CARD} == CARD
+
+    (frame,) = metadata(f"{source} ! {element}")
+    assert (frame["height"], frame["width"]) == stored.shape[:2]
+    rows, columns = np.nonzero((stored == card[20, 20]).all(axis=2))
+    assert by_label(frame["regions"])["red"]["box"] == [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
+    launch(f"{source} ! {element} ! filesink location={tmp_path}/passed")
+    assert (tmp_path / "passed").read_bytes() == stored.tobytes()
+
+    upright = overlaid(launch, f"{tagged(card, 'rotate-0', tmp_path)} ! {element}", tmp_path, card.shape[:2])
+    np.testing.assert_array_equal(overlaid(launch, f"{source} ! {element} ! {FLIP}", tmp_path, card.shape[:2]), upright)
+    played = overlaid(launch, f"{source} ! {element}", tmp_path, card.shape[:2], f"{FLIP} ! ")
+    # Letters are hinted only where they stand upright.
+    assert np.abs(played.astype(int) - upright).mean() < 0.1 * np.abs(card.astype(int) - upright).mean()
+
+
+def test_a_secondary_sees_its_crops_upright(launch, case_files, tmp_path):
+    card, probe = cv2.imread(str(case_files / "pictures" / "plain.png")), case_files / "probe.onnx"
+    elements = f"abreastinfer model={probe} ! abreastinfer model={probe} process-mode=secondary ! abreastjson ! fdsink"
+    upright, turned = (
+        kit.lines(launch(f"{tagged(card, orientation, tmp_path)} ! {elements}"))[0]["objects"]
+        for orientation in ("rotate-0", "rotate-270")
+    )
+    assert any(item["label"] == "upright" and "parent" in item for item in upright)
+    assert turned == upright
+
+
+@pytest.fixture
+def probed(launch, case_files):
+    def run(name, properties=""):
+        element = f"abreastinfer model={case_files / 'probe.onnx'} {properties}"
+        source = f"filesrc location={case_files / 'videos' / name} ! decodebin"
+        return kit.lines(launch(f"{source} ! {element.strip()} ! abreastjson ! fdsink sync=false"))
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "name", ["plain.mp4", "rotated.mp4", "wide-pixels.mp4", "full-range-h264.mp4", "full-range-hevc.mp4"]
+)
+def test_the_model_is_shown_the_card(abreast, probed, case_files, name):
+    lines = probed(name)
+    assert len(lines) == 5
+    narrowing = [2, 1, 2, 1] if name == "wide-pixels.mp4" else 1
+    for found in (by_label(line["objects"]) for line in lines):
+        assert {label: np.multiply(found[label]["box"], narrowing).tolist() for label in CARD} == CARD
+        assert min(found["red"]["score"], found["green"]["score"]) > 0.95
+        assert found["level"]["score"] == pytest.approx(0.8, abs=0.015)
+    assert untimed(lines) == untimed(kit.lines(abreast("run", case_files / "probe.onnx", case_files / "videos" / name)))
+
+
+def test_lines_keep_a_variable_rate_s_times(probed):
+    times_ms = [line["pts_ns"] // 10**6 for line in probed("variable-rate.mkv")]
+    assert times_ms == [*range(0, 2000, 400), *range(2000, 3000, 40)]
+
+
+def test_an_object_keeps_its_id_when_its_class_flips(probed):
+    found = [item for line in probed("class-flip.mp4", "track=true") for item in line["objects"]]
+    assert {(item["label"], item["track"]) for item in found if item["label"] != "level"} == {("red", 1), ("green", 1)}

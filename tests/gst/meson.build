@@ -1,4 +1,4 @@
-gst_models = custom_target('gst-models', input: 'models.py', output: ['colours.onnx', 'couleurs.onnx', 'tints.onnx'],
+gst_models = custom_target('gst-models', input: 'models.py', output: ['colours.onnx', 'couleurs.onnx', 'shared.onnx', 'slow.onnx', 'tints.onnx'],
   command: [get_option('test_python'), '@INPUT@', '@OUTDIR@'], depend_files: '../cli/kit.py',
   env: { 'PYTHONPATH': meson.current_source_dir() / '..' })
 fake_nvbufsurface = shared_module('nvbufsurface', 'fake_nvbufsurface.c', include_directories: '../..')

@@ -10,6 +10,8 @@ from cli import kit
 folder = Path(sys.argv[1])
 kit.save_detector(folder / "colours.onnx", kit.NAMES)
 kit.save_detector(folder / "couleurs.onnx", {"names": "{0: 'rouge', 1: 'vert', 2: 'bleu'}"})
+kit.save_detector(folder / "shared.onnx", kit.NAMES)
+kit.slow_down(kit.save_detector(folder / "slow.onnx", kit.NAMES))
 nodes = [
     helper.make_node("GlobalAveragePool", ["x"], ["means"]),
     helper.make_node("Flatten", ["means"], ["logits"]),

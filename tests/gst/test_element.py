@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from onnx import helper
 
 from cli import kit
 from tools import plugin
@@ -73,7 +74,9 @@ def test_a_grey_camera_beside_a_busy_one_never_gets_a_box(launch, detector, arra
     busy = camera.format(100, "pattern=smpte horizontal-speed=3", 200)
     grey = camera.format(35, "pattern=solid-color foreground-color=0xff303030", 70)
     done = launch(arrange(f"model={detector} {properties}", [busy, grey]))
-    assert len(kit.lines(done, 0)) > 10 and all(objects(kit.lines(done, 0)))
+    assert [line["frame"] for line in kit.lines(done, 0)] == list(range(100))
+    ran = [line for line in kit.lines(done, 0) if "dropped" not in line]
+    assert len(ran) > 10 and all(objects(ran))
     assert kit.lines(done, 1)[-1]["frame"] == 34 and not any(objects(kit.lines(done, 1)))
 
 
@@ -106,6 +109,76 @@ def test_a_property_beats_the_config_file(launch, detector, tmp_path):
 
     assert models("") == [[4], [], [], [4]]
     assert models("interval=0 unique-id=7") == [[7]] * 4
+
+
+@pytest.mark.parametrize(
+    "keys, name, value, count",
+    [
+        ("pre-cluster-threshold=0.95", "confidence", 0.7, 1),
+        ("post-cluster-threshold=0.95", "confidence", 0.5, 2),
+        ("pre-cluster-threshold=0.1", "confidence", 0.7, 1),
+        ("nms-iou-threshold=0.1", "iou", 0.9, 2),
+        ("nms-iou-threshold=0.9", "iou", 0.1, 1),
+    ],
+)
+def test_confidence_and_iou_beat_a_class_s_own_keys(launch, abreast, tmp_path, keys, name, value, count):
+    # Two boxes that score 0.9 and 0.6, with an IoU of 0.5.
+    rows = {"rows": np.array([[[0, 0, 32, 32, 0.9, 0], [0, 0, 32, 16, 0.6, 0], *[[0] * 6] * 8]], np.float32)}
+    nodes = [
+        helper.make_node("ReduceMax", ["x"], ["peak"], keepdims=0),
+        helper.make_node("Mul", ["peak", "rows"], ["y"]),
+    ]
+    model = kit.save_model(tmp_path / "two.onnx", nodes, {"x": [1, 3, 64, 64]}, {"y": [1, 10, 6]}, rows)
+    config = tmp_path / "config.txt"
+    config.write_text(
+        f"[property]\nonnx-file={model}\nnet-scale-factor={1 / 255}\nnum-detected-classes=1\ncluster-mode=2\n"
+        f"parse-bbox-func-name=NvDsInferParseYolo\n[class-attrs-all]\nnms-iou-threshold=0.9\n[class-attrs-0]\n{keys}\n"
+    )
+    source = kit.save_raw(tmp_path / "raw", [kit.red_cell(0)])
+    element = f"abreastinfer config-file-path={config} layout=boxes-nms"
+    assert len(objects(kit.lines(launch(f"{pipeline(source)} ! {element} ! {LINES}")))[0]) != count
+    found = objects(kit.lines(launch(f"{pipeline(source)} ! {element} {name}={value} ! {LINES}")))
+    assert len(found[0]) == count
+    option = {"confidence": "--conf", "iou": "--iou"}[name]
+    assert found == objects(kit.lines(abreast("run", "--config", config, "--layout=boxes-nms", source, option, value)))
+
+
+ONE_FRAME = "videotestsrc num-buffers=1 pattern=red ! video/x-raw,width=64,height=64"
+
+
+def test_gpu_id_chooses_the_gpu_as_a_property_or_a_key(launch, detector, cuda, tmp_path):
+    config = tmp_path / "config.txt"
+    config.write_text(f"[property]\nonnx-file={detector}\nnetwork-type=100\ngpu-id=7\n")
+
+    def run(properties, ok=True):
+        return launch(f"{ONE_FRAME} ! abreastinfer model={detector} {properties} ! {LINES}", ok, cuda)
+
+    assert "device_ms" in kit.lines(run("gpu-id=0"))[0]
+    assert "device_ms" in kit.lines(run(f"gpu-id=0 device=cuda config-file-path={config}"))[0]
+    assert "device_ms" not in kit.lines(run("gpu-id=0 device=cpu"))[0]
+    for properties in "gpu-id=7", "gpu-id=7 device=cuda", f"device=cuda config-file-path={config}":
+        assert re.search(r"(cuda:|device |GPU )7", run(properties, ok=False).stderr)
+
+
+@pytest.mark.parametrize(
+    "properties, warning",
+    [
+        ("gpu-id=0", "gpu-id=0 is ignored, and the CPU runs the model"),
+        ("gpu-id=1 device=cpu", "gpu-id is ignored"),
+        ("tolerance=0.2", "tolerance is ignored without incremental"),
+        ("infer-on-class-ids=1", "infer-on-class-ids is ignored by a primary"),
+        ("process-mode=secondary track=true", "track is ignored by a secondary"),
+        ("layout=raw confidence=0.5", "confidence is ignored with layout=raw"),
+        ("incremental=true tolerance=0.2 track=true", None),
+    ],
+)
+def test_a_property_that_can_have_no_effect_is_named(plugin_env, detector, properties, warning):
+    words = f"gst-launch-1.0 {ONE_FRAME} ! abreastinfer model={detector} {properties} ! fakesink".split()
+    env = os.environ | plugin_env | {"CUDA_VISIBLE_DEVICES": ""}
+    said = subprocess.run(
+        words, env=env, text=True, check=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    ).stdout
+    assert warning in said if warning else "WARNING" not in said
 
 
 def test_a_gpu_reads_the_offered_pool_as_pinned_memory(launch, detector, cuda):

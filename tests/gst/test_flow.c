@@ -3,6 +3,8 @@
 
 #include <gst/app/gstappsink.h>
 #include <stdatomic.h>
+#include <sys/inotify.h>
+#include <unistd.h>
 
 static void one_camera_ends_after_its_frames_and_the_other_goes_on(void **state)
 {
@@ -181,44 +183,127 @@ static void a_blocked_downstream_stops_its_own_file_and_loses_nothing(void **sta
     expect_frames(blocked, 0, feeder_stop(&f));
 }
 
-static void behind_a_blocked_downstream_the_newest_live_frame_wins(void **state)
+/* Returns whether it ran. */
+static bool expect_live_frame(GstHarness *camera, int frame)
+{
+    g_autoptr(GstBuffer) buffer = gst_harness_pull(camera);
+    assert_int_equal(number_of(buffer, "frame"), frame);
+    assert_int_equal(buffer->pts, frame * PERIOD);
+    g_autoptr(GstBuffer) drawn = red_cell(frame, SIDE);
+    GstMapInfo pixels;
+    require(gst_buffer_map(drawn, &pixels, GST_MAP_READ));
+    const int order = gst_buffer_memcmp(buffer, 0, pixels.data, pixels.size);
+    gst_buffer_unmap(drawn, &pixels);
+    assert_int_equal(order, 0);
+    const char *dropped = gst_structure_get_string(fields_of(buffer), "dropped");
+    if (dropped)
+        assert_int_equal(gst_buffer_get_n_meta(buffer, GST_VIDEO_REGION_OF_INTEREST_META_API_TYPE), 0);
+    else
+        expect_cell(buffer, frame, SIDE);
+    return !dropped;
+}
+
+static void an_overloaded_live_camera_passes_on_every_frame_and_marks_those_that_did_not_run(void **state)
 {
     bench *b = *state;
-    GstHarness *blocked = bench_add(b, 4, true), *other = bench_add(b, 1, true);
-    gate *g = gate_close(blocked);
-    push_frames(blocked, 0, 1);
-    gate_await_buffer(g);
-    enum { FRAMES = 40 };
-    for (int frame = 1; frame < FRAMES; frame++) {
-        push_frames(blocked, frame, 1);
-        push_frames(other, frame, 1);
-        expect_frames(other, frame, 1);
-        g_usleep(PERIOD / GST_USECOND);
-    }
-    gate_open(g);
-    gst_harness_push_event(blocked, gst_event_new_eos());
-    expect_event(blocked, GST_EVENT_EOS);
-
-    bool accounted[FRAMES] = { false };
-    int64_t last = -1;
-    const guint delivered = gst_harness_buffers_received(blocked);
-    assert_in_range(delivered, 2, 8);
-    for (guint i = 0; i < delivered; i++) {
-        g_autoptr(GstBuffer) buffer = gst_harness_pull(blocked);
-        accounted[last = number_of(buffer, "frame")] = true;
-        expect_cell(buffer, (int)last, SIDE);
-    }
-    assert_int_equal(last, FRAMES - 1);
-    for (guint i = delivered; i < FRAMES; i++) {
+    g_object_set(b->element, "model", "slow.onnx", NULL);
+    GstHarness *camera = bench_add(b, 4, true);
+    enum { FRAMES = 200 };
+    push_frames(camera, 0, FRAMES);
+    int ran = 0;
+    for (int frame = 0; frame < FRAMES; frame++) {
+        if (expect_live_frame(camera, frame)) {
+            ran++;
+            continue;
+        }
+        assert_int_not_equal(frame, FRAMES - 1);
         g_autoptr(GstMessage) drop = gst_bus_timed_pop_filtered(b->bus, PATIENCE, GST_MESSAGE_QOS);
         require(drop);
         guint64 pts;
-        int camera;
+        int number;
         gst_message_parse_qos(drop, NULL, NULL, NULL, &pts, NULL);
-        assert_true(gst_structure_get_int(gst_message_get_structure(drop), "camera", &camera) && camera == 4);
-        assert_false(accounted[pts / PERIOD]);
-        accounted[pts / PERIOD] = true;
+        assert_int_equal(pts, frame * PERIOD);
+        assert_true(gst_structure_get_int(gst_message_get_structure(drop), "camera", &number) && number == 4);
     }
+    assert_in_range(ran, 1, FRAMES - 1);
+}
+
+static void a_camera_gets_its_few_buffers_back_while_frames_wait(void **state)
+{
+    GstHarness *camera = bench_add(*state, 0, true);
+    g_autoptr(GstBufferPool) pool = gst_buffer_pool_new();
+    GstStructure *config = gst_buffer_pool_get_config(pool);
+    gst_buffer_pool_config_set_params(config, NULL, 3 * SIDE * SIDE, 4, 4);
+    require(gst_buffer_pool_set_config(pool, config) && gst_buffer_pool_set_active(pool, TRUE));
+    /* So that only the pool could hold the camera up, however slow the machine. */
+    gst_harness_push_upstream_event(camera, gst_event_new_latency(PATIENCE));
+    gate *g = gate_close(camera);
+    enum { FRAMES = 30 };
+    for (int frame = 0; frame < FRAMES; frame++) {
+        GstBuffer *buffer;
+        GstBufferPoolAcquireParams at_once = { .flags = GST_BUFFER_POOL_ACQUIRE_FLAG_DONTWAIT };
+        assert_int_equal(gst_buffer_pool_acquire_buffer(pool, &buffer, &at_once), GST_FLOW_OK);
+        g_autoptr(GstBuffer) drawn = red_cell(frame, SIDE);
+        GstMapInfo map;
+        require(gst_buffer_map(buffer, &map, GST_MAP_WRITE));
+        gst_buffer_extract(drawn, 0, map.data, map.size);
+        gst_buffer_unmap(buffer, &map);
+        buffer->pts = drawn->pts;
+        assert_int_equal(gst_harness_push(camera, buffer), GST_FLOW_OK);
+    }
+    gate_open(g);
+    for (int frame = 0; frame < FRAMES; frame++)
+        expect_live_frame(camera, frame);
+    gst_buffer_pool_set_active(pool, FALSE);
+}
+
+/* Returns the count once it has stood still for a while. */
+static int await_standstill(feeder *f)
+{
+    int before;
+    do {
+        before = f->pushed;
+        g_usleep(200 * G_TIME_SPAN_MILLISECOND);
+    } while (f->pushed != before && before < 100000);
+    return before;
+}
+
+static void a_blocked_downstream_stops_its_own_live_camera_in_the_end_and_loses_nothing(void **state)
+{
+    GstHarness *blocked = bench_add(*state, 0, true), *other = bench_add(*state, 1, true);
+    gate *g = gate_close(blocked);
+    feeder f;
+    feeder_start(&f, blocked);
+    gate_await_buffer(g);
+    assert_in_range(await_standstill(&f), 1, 1025);
+    push_frames(other, 0, 1);
+    expect_frames(other, 0, 1);
+    f.stop = true;
+    gate_open(g);
+    const int pushed = feeder_stop(&f);
+    for (int frame = 0; frame < pushed; frame++)
+        expect_live_frame(blocked, frame);
+}
+
+static void *send_events(void *data)
+{
+    feeder *f = data;
+    while (!f->stop && gst_harness_push_event(f->camera, gst_event_new_gap(f->pushed * PERIOD, PERIOD)))
+        f->pushed++;
+    return NULL;
+}
+
+static void events_do_not_pile_up_behind_a_blocked_downstream_and_a_flush_frees_their_sender(void **state)
+{
+    feeder f = { .camera = bench_add(*state, 0, false) };
+    gate *g = gate_close(f.camera);
+    push_frames(f.camera, 0, 1);
+    gate_await_buffer(g);
+    f.thread = g_thread_new("events", send_events, &f);
+    assert_in_range(await_standstill(&f), 0, 1024);
+    assert_true(gst_harness_push_event(f.camera, gst_event_new_flush_start()));
+    feeder_stop(&f);
+    gate_open(g);
 }
 
 static void a_live_camera_loses_nothing_if_told_so(void **state)
@@ -327,16 +412,22 @@ static int own_threads(void)
 
 static void elements_that_name_one_model_share_it(void **state)
 {
+    /* No other test, in any process, opens this file. */
+    g_object_set(((bench *)*state)->element, "model", "shared.onnx", NULL);
     bench_add(*state, 0, false);
-    const int mappings = count_in("/proc/self/maps", "colours.onnx");
-    assert_true(mappings > 0);
-    g_autoptr(GstElement) second = gst_parse_launch("abreastinfer model=./colours.onnx confidence=0.9", NULL);
+    const int watcher = inotify_init1(IN_NONBLOCK);
+    require(inotify_add_watch(watcher, "shared.onnx", IN_OPEN) >= 0);
+    g_autoptr(GstElement) second = gst_parse_launch("abreastinfer model=./shared.onnx confidence=0.9", NULL);
     assert_int_equal(gst_element_set_state(second, GST_STATE_PLAYING), GST_STATE_CHANGE_SUCCESS);
-    assert_int_equal(count_in("/proc/self/maps", "colours.onnx"), mappings);
+    struct inotify_event opened;
+    assert_int_equal(read(watcher, &opened, sizeof opened), -1);
+    g_object_set(second, "layout", "raw", NULL);
+    assert_int_equal(read(watcher, &opened, sizeof opened), sizeof opened);
+    close(watcher);
     gst_element_set_state(second, GST_STATE_NULL);
 }
 
-/* AddressSanitizer sees the memory. */
+/* The engine's workers end only with its last model. AddressSanitizer sees the memory. */
 static void two_hundred_state_cycles_leave_no_thread_and_no_model(G_GNUC_UNUSED void **state)
 {
     g_autoptr(GstElement) pipeline = gst_parse_launch(
@@ -354,7 +445,6 @@ static void two_hundred_state_cycles_leave_no_thread_and_no_model(G_GNUC_UNUSED 
         gst_element_set_state(pipeline, GST_STATE_NULL);
     }
     gst_clear_object(&pipeline); /* Its appsink keeps the last sample, and a lent frame keeps its model. */
-    assert_int_equal(count_in("/proc/self/maps", ".onnx"), 0);
     /* A thread is still listed for a moment after it has been joined. */
     for (int i = 0; i < 1000 && own_threads(); i++)
         g_usleep(1000);
@@ -373,7 +463,10 @@ int main(void)
         ON_BENCH(pads_come_and_go_beside_a_camera_that_loses_nothing),
         ON_BENCH(a_stalled_camera_holds_up_no_other_on_its_trigger),
         ON_BENCH(a_blocked_downstream_stops_its_own_file_and_loses_nothing),
-        ON_BENCH(behind_a_blocked_downstream_the_newest_live_frame_wins),
+        ON_BENCH(an_overloaded_live_camera_passes_on_every_frame_and_marks_those_that_did_not_run),
+        ON_BENCH(a_camera_gets_its_few_buffers_back_while_frames_wait),
+        ON_BENCH(a_blocked_downstream_stops_its_own_live_camera_in_the_end_and_loses_nothing),
+        ON_BENCH(events_do_not_pile_up_behind_a_blocked_downstream_and_a_flush_frees_their_sender),
         ON_BENCH(a_live_camera_loses_nothing_if_told_so),
         ON_BENCH(a_pad_can_be_released_while_downstream_blocks),
         ON_BENCH(a_camera_goes_on_once_its_source_pad_is_linked_again),

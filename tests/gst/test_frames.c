@@ -28,6 +28,8 @@ static void ten_bit_mosaics_are_read_once_their_shift_is_known(void **state)
     bench *b = *state;
     GstHarness *camera = bench_add(b, 2, false);
     gst_harness_set_src_caps_str(camera, "video/x-bayer,format=grbg10le," SIZE);
+    /* A black first frame says nothing of the shift. */
+    gst_buffer_unref(gst_harness_push_and_pull(camera, mosaic(-1, 6)));
     assert_int_equal(gst_harness_push(camera, mosaic(6, 6)), GST_FLOW_ERROR);
     expect_complaint(b, GST_MESSAGE_ERROR, "camera 2: a word of 65472 does not fit in 10 bits: give bayer-shift");
     g_object_set(b->element, "bayer-shift", 6, NULL);
@@ -165,6 +167,43 @@ static void a_secondary_classifies_the_chosen_objects_of_a_tracking_primary(G_GN
     gst_harness_teardown(camera);
 }
 
+static void tag_orientation(GstHarness *camera, const char *orientation, GstTagScope scope)
+{
+    GstTagList *tags = gst_tag_list_new(GST_TAG_IMAGE_ORIENTATION, orientation, NULL);
+    gst_tag_list_set_scope(tags, scope);
+    assert_true(gst_harness_push_event(camera, gst_event_new_tag(tags)));
+}
+
+/* Takes `frame`, whose one red cell is `stored`. The raw output says in which cell the model saw it. */
+static void expect_seen_at(GstHarness *camera, GstBuffer *frame, int stored, int seen)
+{
+    g_autoptr(GstBuffer) buffer = gst_harness_push_and_pull(camera, frame);
+    expect_cell(buffer, stored, SIDE);
+    const GValue *tensors = gst_structure_get_value(result_of(buffer, 0), "tensors");
+    const GstStructure *output = g_value_get_boxed(gst_value_array_get_value(tensors, 0));
+    float red = 0;
+    gst_buffer_extract(gst_value_get_buffer(gst_structure_get_value(output, "data")), (4 * 16 + seen) * sizeof red,
+                       &red, sizeof red);
+    assert_true(red > 0.8f);
+}
+
+static void the_orientation_follows_the_tags_of_each_stream(void **state)
+{
+    g_object_set(((bench *)*state)->element, "output-tensor-meta", TRUE, NULL);
+    GstHarness *camera = bench_add(*state, 0, false);
+    expect_seen_at(camera, red_cell(1, SIDE), 1, 1);
+    tag_orientation(camera, "rotate-180", GST_TAG_SCOPE_GLOBAL);
+    expect_seen_at(camera, red_cell(1, SIDE), 1, 14);
+    tag_orientation(camera, "rotate-90", GST_TAG_SCOPE_STREAM);
+    tag_orientation(camera, "rotate-180", GST_TAG_SCOPE_GLOBAL);
+    assert_true(gst_harness_push_event(camera, gst_event_new_tag(gst_tag_list_new(GST_TAG_BITRATE, 1, NULL))));
+    expect_seen_at(camera, red_cell(1, SIDE), 1, 7);
+    gst_harness_set_src_caps_str(camera, "video/x-bayer,format=grbg10le," SIZE);
+    expect_seen_at(camera, mosaic(1, 0), 1, 7);
+    assert_true(gst_harness_push_event(camera, gst_event_new_stream_start("next")));
+    expect_seen_at(camera, mosaic(1, 0), 1, 1);
+}
+
 enum { PITCH = 256, NV12_FULL_RANGE = 7 };
 
 typedef struct {
@@ -195,10 +234,39 @@ static nvmm_frame *nvmm_red_cell(int cell, uint32_t memory)
     return f;
 }
 
+#define NVMM_CAPS "video/x-raw(memory:NVMM),format=NV12," SIZE
+
+static GstBuffer *wrap_surface(nvmm_frame *f)
+{
+    return gst_buffer_new_wrapped_full(0, f, sizeof *f, 0, sizeof f->surface, NULL, NULL);
+}
+
 static GstFlowReturn push_surface(GstHarness *camera, nvmm_frame *f)
 {
-    gst_harness_set_src_caps_str(camera, "video/x-raw(memory:NVMM),format=NV12," SIZE);
-    return gst_harness_push(camera, gst_buffer_new_wrapped_full(0, f, sizeof *f, 0, sizeof f->surface, NULL, NULL));
+    gst_harness_set_src_caps_str(camera, NVMM_CAPS);
+    return gst_harness_push(camera, wrap_surface(f));
+}
+
+static void nvmm_surfaces_are_seen_upright_and_in_their_true_proportions(void **state)
+{
+    g_object_set(((bench *)*state)->element, "output-tensor-meta", TRUE, NULL);
+    GstHarness *camera = bench_add(*state, 0, false);
+    g_autofree nvmm_frame *f = nvmm_red_cell(1, NV_SURFACE_ARRAY);
+    /* At half its height in the model's input, the red cell fills half of a cell there. */
+    gst_harness_set_src_caps_str(camera, NVMM_CAPS ",pixel-aspect-ratio=2/1");
+    g_autoptr(GstBuffer) wide = gst_harness_push_and_pull(camera, wrap_surface(f));
+    const GstVideoRegionOfInterestMeta *region = gst_buffer_get_video_region_of_interest_meta_id(wide, 0);
+    require(region);
+    assert_true(region->x == 16 && region->y == 0 && region->w == 16 && region->h == 32);
+
+    gst_harness_set_src_caps_str(camera, NVMM_CAPS);
+    tag_orientation(camera, "rotate-90", GST_TAG_SCOPE_STREAM);
+    expect_seen_at(camera, wrap_surface(f), 1, 7);
+    assert_null(f->picture.mapped[0]);
+    f->surface.memory = NV_CUDA_DEVICE;
+    f->picture.data = f->luma;
+    assert_int_equal(gst_harness_push(camera, wrap_surface(f)), GST_FLOW_ERROR);
+    expect_complaint(*state, GST_MESSAGE_ERROR, "cannot be turned");
 }
 
 static void nvmm_surfaces_are_mapped_read_and_unmapped(void **state)
@@ -242,6 +310,8 @@ int main(void)
         ON_BENCH(upstream_must_crop_even_if_downstream_could),
         ON_BENCH(the_interval_counts_each_camera_s_own_frames),
         cmocka_unit_test(a_secondary_classifies_the_chosen_objects_of_a_tracking_primary),
+        ON_BENCH(the_orientation_follows_the_tags_of_each_stream),
+        ON_BENCH(nvmm_surfaces_are_seen_upright_and_in_their_true_proportions),
         ON_BENCH(nvmm_surfaces_are_mapped_read_and_unmapped),
         ON_BENCH(nvmm_surfaces_that_would_be_misread_are_refused),
     };

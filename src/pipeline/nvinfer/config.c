@@ -183,6 +183,20 @@ bool nvinfer_config_set(nvinfer_config *config, const char *key, const char *val
     return outcome == KEY_UNKNOWN ? fail(error, "nvinfer has no key '%s'", key) : outcome != KEY_REFUSED;
 }
 
+static bool set_if_given(nvinfer_config *config, const char *key, double number, GError **error)
+{
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    return number < 0 || nvinfer_config_set(config, key, g_ascii_dtostr(text, sizeof text, number), error);
+}
+
+bool nvinfer_config_set_thresholds(nvinfer_config *config, double confidence, double iou, GError **error)
+{
+    return set_if_given(config, "pre-cluster-threshold", confidence, error) &&
+           set_if_given(config, "post-cluster-threshold", confidence, error) &&
+           set_if_given(config, "classifier-threshold", confidence, error) &&
+           set_if_given(config, "nms-iou-threshold", iou, error);
+}
+
 const char *nvinfer_config_model_path(const nvinfer_config *config)
 {
     return config->keys.model_path;

@@ -21,6 +21,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(nvinfer_config, nvinfer_config_destroy)
  * A key of [class-attrs-all] is set for every class of a file's detector. */
 bool nvinfer_config_set(nvinfer_config *config, const char *key, const char *value, GError **error);
 
+/* The user's own confidence and IoU, over the file's for every class. A negative one changes nothing. */
+bool nvinfer_config_set_thresholds(nvinfer_config *config, double confidence, double iou, GError **error);
+
 /* Borrowed until the config changes; NULL if it names none. */
 const char *nvinfer_config_model_path(const nvinfer_config *config);
 

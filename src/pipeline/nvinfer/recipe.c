@@ -116,19 +116,20 @@ bool recipe_is_due(const recipe *r, uint64_t frame_number)
     return recipe_is_secondary(r) || frame_number % ((uint64_t)r->keys.interval + 1) == 0;
 }
 
-static bool passes_gates(const properties *keys, const finding *found)
+static bool passes_gates(const recipe *r, const finding *found)
 {
+    const properties *keys = &r->keys;
     const float width = found->box[2] - found->box[0], height = found->box[3] - found->box[1];
     return (keys->operated_model == ANY_MODEL || found->model_id == keys->operated_model) &&
            (!keys->operated_classes || list_has(keys->operated_classes, found->class_id)) &&
-           width >= LEAST_OBJECT_SIDE && height >= LEAST_OBJECT_SIDE &&
+           (!r->from_file || (width >= LEAST_OBJECT_SIDE && height >= LEAST_OBJECT_SIDE)) &&
            size_gate_passes(&keys->object_size, width, height);
 }
 
 bool recipe_request(const recipe *r, const abr_frame *frame, const GArray *findings, int at, abr_request *request)
 {
     const finding *found = at == NO_PARENT ? NULL : &g_array_index(findings, finding, at);
-    if (recipe_is_secondary(r) != (found != NULL) || (found && !passes_gates(&r->keys, found)))
+    if (recipe_is_secondary(r) != (found != NULL) || (found && !passes_gates(r, found)))
         return false;
     request->frame = frame;
     request->settings = &r->settings;
