@@ -4,6 +4,7 @@
 
 #include "server/log.h"
 #include "server/server.h"
+#include "util/files.h"
 
 #define TOKEN_VARIABLE "ABREAST_TOKEN"
 
@@ -12,10 +13,12 @@ static bool read_token(const serve_options *opts, char **token, GError **error)
 {
     if (opts->token && opts->token_file)
         return fail_usage(error, "give --token or --token-file, not both");
-    if (!opts->token_file)
+    if (!opts->token_file) {
         *token = g_strdup(opts->token ? opts->token : g_getenv(TOKEN_VARIABLE));
-    else if (!g_file_get_contents(opts->token_file, token, NULL, error))
+    } else if (!(*token = file_read_text(opts->token_file, error))) {
+        g_prefix_error(error, "%s: ", opts->token_file);
         return false;
+    }
     if (!*token)
         return true;
     bool valid = *g_strstrip(*token);

@@ -3,7 +3,6 @@
 
 #include "server/status.h"
 
-#define LABELS_MAX_BYTES (64 << 20)
 #define TYPE_PREFIX "TYPE_"
 
 typedef struct {
@@ -135,18 +134,17 @@ static bool read_shapes(const json_t *entry, int max_batch_size, const abr_tenso
 
 static bool read_labels(const document *doc, const char *name, config_tensor *spec, GError **error)
 {
-    g_autoptr(GString) file = document_read_file(doc->directory, name, LABELS_MAX_BYTES, error);
-    if (!file) {
+    g_autofree char *text = document_read_file(doc->directory, name, error);
+    if (!text) {
         g_prefix_error(error, "label_filename ");
         return false;
     }
-    g_autofree char *text = g_utf8_make_valid(file->str, (gssize)file->len);
+    if (!g_utf8_validate(text, -1, NULL))
+        return status_fail(error, STATUS_INVALID, "label_filename %s: it is not UTF-8 text: save it as UTF-8", name);
+    /* As in Triton, a blank line is a class with no name. */
     GPtrArray *labels = g_ptr_array_new();
-    for (const char *line = g_utf8_get_char(text) == 0xfeff ? g_utf8_next_char(text) : text; *line;) {
-        const size_t length = strcspn(line, "\n");
-        g_ptr_array_add(labels, g_strndup(line, length - (length && line[length - 1] == '\r')));
-        line += length + (line[length] == '\n');
-    }
+    for (char *rest = text; rest && *rest;)
+        g_ptr_array_add(labels, g_strdup(strsep(&rest, "\n")));
     spec->label_count = labels->len;
     g_ptr_array_add(labels, NULL);
     spec->labels = (char **)g_ptr_array_free(labels, FALSE);

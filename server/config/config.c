@@ -3,6 +3,7 @@
 #include "model_config.pb-c.h"
 #include "server/config/text.h"
 #include "server/status.h"
+#include "util/files.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -20,23 +21,19 @@ bool document_set(document *doc, const json_t *json, GError **error)
     return true;
 }
 
-GString *document_read_file(const char *directory, const char *name, size_t most_bytes, GError **error)
+char *document_read_file(const char *directory, const char *name, GError **error)
 {
-    g_autofree char *path = g_build_filename(directory, name, NULL), *text = NULL;
+    g_autofree char *path = g_build_filename(directory, name, NULL);
     g_autoptr(GError) cause = NULL;
     struct stat facts;
-    gsize bytes;
-    if (stat(path, &facts) != 0)
-        status_fail(error, STATUS_INVALID, "%s: %s", name, g_strerror(errno));
-    else if (!S_ISREG(facts.st_mode))
+    if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode)) {
         status_fail(error, STATUS_INVALID, "%s is not a regular file", name);
-    else if ((uint64_t)facts.st_size > most_bytes)
-        status_fail(error, STATUS_INVALID, "%s is longer than %zu bytes", name, most_bytes);
-    else if (!g_file_get_contents(path, &text, &bytes, &cause))
-        status_fail(error, STATUS_INVALID, "%s", cause->message);
-    else
-        return g_string_new_len(text, (gssize)bytes);
-    return NULL;
+        return NULL;
+    }
+    char *text = file_read_text(path, &cause);
+    if (!text)
+        status_fail(error, STATUS_INVALID, "%s: %s", name, cause->message);
+    return text;
 }
 
 static model_config *create(const char *directory, const json_t *json, GError **error)
@@ -61,11 +58,10 @@ model_config *config_read(const char *directory, GError **error)
     g_autofree char *path = g_build_filename(directory, FILE_NAME, NULL);
     struct stat facts;
     const bool absent = lstat(path, &facts) != 0 && errno == ENOENT;
-    g_autoptr(GString) text =
-        absent ? g_string_new(NULL) : document_read_file(directory, FILE_NAME, TEXT_MAX_BYTES, error);
+    g_autofree char *text = absent ? g_strdup("") : document_read_file(directory, FILE_NAME, error);
     if (!text)
         return NULL;
-    json_auto_t *json = text_parse(&inference__model_config__descriptor, text->str, text->len, error);
+    json_auto_t *json = text_parse(&inference__model_config__descriptor, text, error);
     model_config *config = json ? create(directory, json, error) : NULL;
     if (!config)
         g_prefix_error(error, FILE_NAME ":%s", json ? " " : "");

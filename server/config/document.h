@@ -38,8 +38,8 @@ static inline uint64_t unsigned_of(const json_t *object, const char *key)
 
 /* Replaces the document's JSON with `json`, checked against the schema and with the defaults written out. */
 bool document_set(document *doc, const json_t *json, GError **error);
-/* The caller owns the result. The file must be a regular one of at most `most_bytes`. */
-GString *document_read_file(const char *directory, const char *name, size_t most_bytes, GError **error);
+/* The caller owns the result, which is as file_read_text() gives it. The file must be a regular one. */
+char *document_read_file(const char *directory, const char *name, GError **error);
 
 /* settings.c: all that can be judged without the model. Refuses, fills in `config`, and lists what is ignored. */
 bool settings_apply(document *doc, GError **error);

@@ -5,14 +5,12 @@
 #include <errno.h>
 #include <stdbool.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 /* Where a type or a field is NULL, the parser is inside an unread message, and checks only syntax. */
 typedef const ProtobufCMessageDescriptor message_type;
 typedef const ProtobufCFieldDescriptor field_type;
 
 typedef struct {
-    const char *begin, *at; /* The text ends with its only NUL. */
+    const char *begin, *at;
     int depth;
     GError **error;
 } parser;
@@ -277,18 +275,13 @@ static bool take_fields(parser *p, message_type *type, char closing, json_t *mes
     return true;
 }
 
-json_t *text_parse(const ProtobufCMessageDescriptor *type, const char *text, size_t bytes, GError **error)
+json_t *text_parse(const ProtobufCMessageDescriptor *type, const char *text, GError **error)
 {
-    if (bytes > TEXT_MAX_BYTES) {
+    if (strlen(text) > TEXT_MAX_BYTES) {
         status_fail(error, STATUS_INVALID, "1:1: the text is longer than %d bytes", TEXT_MAX_BYTES);
         return NULL;
     }
-    g_autofree char *copy = g_strndup(bytes ? text : "", bytes);
-    const char *begin = copy + (g_str_has_prefix(copy, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
-    parser p = { .begin = begin, .at = begin, .error = error };
+    parser p = { .begin = text, .at = text, .error = error };
     json_auto_t *message = json_object();
-    const size_t length = strlen(copy);
-    const bool taken = length < bytes ? fail_at(&p, copy + length, "the text has a NUL: save it as UTF-8")
-                                      : take_fields(&p, type, '\0', message);
-    return taken ? json_incref(message) : NULL;
+    return take_fields(&p, type, '\0', message) ? json_incref(message) : NULL;
 }

@@ -1,4 +1,4 @@
-/* Protobuf's text format, as config.pbtxt uses it. */
+/* Protobuf's text format, as config.pbtxt uses it. Lines end in LF. */
 #ifndef SERVER_CONFIG_TEXT_H
 #define SERVER_CONFIG_TEXT_H
 
@@ -9,6 +9,6 @@
 
 /* The caller owns the result, which message_from_json accepts. An error begins "LINE:COLUMN: ". The contents of an
  * unread message are checked for syntax and dropped. */
-json_t *text_parse(const ProtobufCMessageDescriptor *type, const char *text, size_t bytes, GError **error);
+json_t *text_parse(const ProtobufCMessageDescriptor *type, const char *text, GError **error);
 
 #endif

@@ -48,8 +48,11 @@ double abr_function_real(abr_function function, double a, double b)
         return a < b || isnan(a) ? a : b;
     case ABR_FN_MAX:
         return a > b || isnan(a) ? a : b;
-    case ABR_FN_MOD:
-        return a - floor(a / b) * b;
+    case ABR_FN_MOD: {
+        /* The remainder is exact, where a - floor(a / b) * b rounds, and is NaN for an infinite b. */
+        const double rest = fmod(a, b);
+        return rest == 0 ? copysign(0, b) : (rest < 0) != (b < 0) ? rest + b : rest;
+    }
     case ABR_FN_FMOD:
         return fmod(a, b);
     case ABR_FN_AND:

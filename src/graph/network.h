@@ -7,6 +7,8 @@
 #include "graph/graph.h"
 
 #define ABR_MAX_LAYERS 200000
+/* A later one may give an operator another meaning. Raise it only after reading ONNX's changelog. */
+#define ABR_NEWEST_OPSET 29
 
 /* A named tensor. Its type and shape are known if it is a constant, an input or an output. */
 typedef struct abr_symbol {

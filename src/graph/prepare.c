@@ -162,11 +162,18 @@ static bool fold_layers(abr_network *network, abr_arena *scratch, abr_error *err
     return ok;
 }
 
+static bool check_opset(const abr_network *network, abr_error *err)
+{
+    return network->opset <= ABR_NEWEST_OPSET ||
+           abr_fail(err, ABR_UNSUPPORTED, "opset %d is newer than Abreast knows: export with opset %d or earlier",
+                    network->opset, ABR_NEWEST_OPSET);
+}
+
 bool abr_network_prepare(abr_network *network, abr_error *err)
 {
     abr_arena scratch = { 0 };
     const bool ok = order_layers(network, &scratch, err) && find_operators(network, &scratch, err) &&
-                    (*network->unsupported || fold_layers(network, &scratch, err));
+                    check_opset(network, err) && (*network->unsupported || fold_layers(network, &scratch, err));
     abr_arena_free(&scratch);
     return ok;
 }

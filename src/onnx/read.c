@@ -89,8 +89,9 @@ static bool read_header(const abr_onnx_reader *r, const AbrOnnx__Model *model)
         opset = default_opset(model->functions[i]->opsets, model->functions[i]->n_opsets, opset);
     opset = default_opset(model->opsets, model->n_opsets, opset);
     if (opset < OLDEST_OPSET || opset > INT16_MAX)
-        return abr_fail(r->err, ABR_UNSUPPORTED, "opset %" PRId64 " is not supported: export with opset %d or later",
-                        opset, OLDEST_OPSET);
+        return abr_fail(r->err, ABR_UNSUPPORTED,
+                        "opset %" PRId64 " is not supported: export with an opset from %d to %d", opset, OLDEST_OPSET,
+                        ABR_NEWEST_OPSET);
     network->opset = (int)opset;
     return true;
 }

@@ -9,9 +9,10 @@ enum { KIND_REAL = 1, KIND_INTEGER = 2, KIND_TEXT = 3, KIND_TENSOR = 4, KIND_REA
 
 static bool check_form(int32_t type, size_t rank, abr_error *err)
 {
-    static const char *const lacking[] = { [8] = "string", [12] = "uint32", "uint64", "complex64",
-                                           "complex128",   "bfloat16",      "float8", "float8",
-                                           "float8",       "float8",        "uint4",  "int4" };
+    static const char *const lacking[] = { [8] = "string", [12] = "uint32", "uint64", "complex64", "complex128",
+                                           "bfloat16",     "float8",        "float8", "float8",    "float8",
+                                           "uint4",        "int4",          "float4", "float8",    "uint2",
+                                           "int2",         "float6",        "float6" };
     const char *name = (size_t)type < ABR_COUNT(lacking) && lacking[type] ? lacking[type] : "unknown";
     if (!abr_type_size(type))
         return abr_fail(err, ABR_UNSUPPORTED, "its elements are of ONNX's type %d (%s), which is not supported", type,

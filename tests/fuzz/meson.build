@@ -12,9 +12,9 @@ fuzzed_messages = custom_target('fuzzed-messages',
   command: [find_program('protoc-c'), '--proto_path', config_folder, '--c_out', '@OUTDIR@', 'model_config.proto'])
 config_reader = files('../../server/config/complete.c', '../../server/config/config.c',
   '../../server/config/message.c', '../../server/config/settings.c', '../../server/config/text.c',
-  '../../server/status.c')
+  '../../server/status.c', '../../src/util/failure.c', '../../src/util/files.c')
 executable('fuzz-config', 'config.c', config_reader, fuzzed_messages, link_args: fuzzing,
-  include_directories: [public_include, include_directories('../..')],
+  include_directories: [private_include, include_directories('../..')],
   dependencies: [protobuf, dependency('glib-2.0', include_type: 'system'), dependency('jansson')])
 
 body_reader = files('../../server/http/buffer.c', '../../server/http/coding.c', '../../server/http/document.c',

@@ -56,6 +56,12 @@ def test_what_is_ignored_is_said_in_a_line(configured, detector_keys, photo):
     assert ignored.endswith("TensorRT needs: model-engine-file, enable-dla, network-mode=1")
 
 
+def test_nvinfers_keys_that_change_no_result_are_known(configured, detector_keys, photo):
+    names = "auto-inc-mem max-gpu-mem-per disable-output-host-copy warmup-engine dump-input-tensor enable-dbscan"
+    done = configured([{"property": detector_keys | dict.fromkeys(names.split(), 1)}], photo()[1])
+    assert kit.lines(done)[0]["objects"] and "unknown" not in done.stderr
+
+
 def test_the_command_line_overrides_the_file(configured, crowd, detector_keys, photo, tmp_path):
     picture, path = photo()
     (tmp_path / "names.txt").write_text("a\nb\nc\n")
@@ -77,6 +83,7 @@ def test_output_tensor_meta_adds_the_tensors(configured, detector_keys, photo):
     [
         ("mean-file", "mean.ppm"),
         ("cluster-mode", 1),
+        ("overwrite-input-tensor", 1),
         ("scaling-filter", 4),
         ("network-type", 3),
         ("output-instance-mask", 1),
@@ -108,6 +115,18 @@ def test_a_key_that_cannot_be_honoured_is_named(configured, detector_keys, photo
         ("a.txt", b"[property]\nnum-detected-classes=2\n[class-attrs-2]\n", "class-attrs-2"),
         ("a.txt", b"[property]\nnum-detected-classes=2\n[class-attrs-1]\nnms-iou-threshold=2", "nms-iou-threshold"),
         ("a.txt", b"[property]\nprocess-mode=2\nnetwork-type=1\n", "onnx-file"),
+        ("a.txt", b"[property]\nnum-detected-classes=2\nenable-dbscan=1", "enable-dbscan"),
+        ("a.txt", b"[property]\nnet-scale-facter=1", "'net-scale-facter': the nearest is net-scale-factor"),
+        ("a.txt", b"[property]\nMaintain_Aspect_Ratio=1", "the nearest is maintain-aspect-ratio"),
+        ("a.txt", b"[property]\nuff-input-dim=3;8;8", "the nearest is uff-input-dims"),
+        ("a.txt", b"[property]\ntopk=1", "topk belongs in [class-attrs-all]"),
+        ("a.txt", b"[property]\nnum-detected-classes=2\n[class-attrs-1]\ntpok=1", "the nearest is topk"),
+        ("a.txt", b"[property]\nnum-detected-classes=2\n[class-attrs-1]\ninterval=1", "belongs in [property]"),
+        ("a.txt", b"[property]\nnum-detected-classes=2\n[class-attrs-al]", "[class-attrs-all]"),
+        ("a.txt", b"[Propery]\n", "the nearest is [property]"),
+        ("a.txt", b"[property]\n[class-attr-12]\n", "the nearest is [class-attrs-12]"),
+        ("a.txt", b"[property]\n[every-class]\ntopk=1", "the nearest is [class-attrs-all]"),
+        ("a.yml", b"property:\n  ofsets: 1;2;3\n", "the nearest is offsets"),
         ("a.yml", b"", "property:"),
         ("a.yml", b"property:\n  offsets: [1, 2, 3]\n", "line 2"),
         ("a.yml", b"property:\n  interval: 1\n gpu-id: 0\n", "line 3"),

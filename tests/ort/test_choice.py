@@ -5,6 +5,7 @@ import os
 import subprocess
 
 import numpy as np
+import onnx
 import pytest
 from onnx import helper
 from ort.foreign import LACKED, NAMES, estrange
@@ -48,6 +49,14 @@ def test_an_operator_that_abreast_lacks_brings_in_onnx_runtime_and_says_so(infer
     assert got["y"].tolist() == [1, 2]
     assert said.count("\n") == 1 and "ONNX Runtime 1." in said and LACKED in said
     assert infer(strange, FEEDS, "--backend", "ort")[1] == ""
+
+
+def test_an_opset_that_is_too_new_is_offered_to_onnx_runtime(infer, plain):
+    model = onnx.load(plain)
+    model.opset_import[0].version = 999
+    onnx.save(model, plain)
+    said = infer(plain, FEEDS, status=1)[1]
+    assert "opset 999 is newer" in said and "; " in said and "ONNX Runtime: " in said
 
 
 def test_native_means_native(infer, strange):

@@ -309,3 +309,44 @@ def test_operators_are_read_as_each_opset_spells_them(infer, tmp_path, opset):
     g.expect(spelt("ReduceMean", 18, spelt("ReduceSum", 13, spelt("Dropout", 12, x, ratio=0.5), axes=[0]), axes=[3]))
     model = g.save(tmp_path / "model.onnx")
     assert_exact(infer(model, g.feeds), onnx_runtime(model, g.feeds))
+
+
+@pytest.mark.parametrize("opset", [22, 25, 29])
+def test_a_recent_opset_runs_what_has_not_changed(infer, tmp_path, opset):
+    g = weighted()
+    want = onnx_runtime(g.model.SerializeToString(), g.feeds)
+    g.model.opset_import[0].version = opset
+    assert_exact(infer(g.save(tmp_path / "model.onnx"), g.feeds), want)
+
+
+@pytest.mark.parametrize("opset", [30, 2**40])
+def test_an_opset_that_is_too_new_is_refused(refusal, tmp_path, opset):
+    g = weighted()
+    g.model.opset_import[0].version = opset
+    message = refusal(g.save(tmp_path / "model.onnx"), g.feeds)
+    assert f"opset {opset} " in message and "29" in message
+
+
+@pytest.mark.parametrize("device", ["default", "cuda"])
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_a_floored_remainder_of_reals_is_as_numpy_gives_it(infer, tmp_path, dtype):
+    values = np.array([0.0, -0.0, 3, -3, 6, 0.1, 60000, np.inf, -np.inf, np.nan], dtype)
+    g, (a, b) = Cases(28), np.meshgrid(values, values)
+    g.expect(g.node("Mod", g.given(a), g.given(b)), dtype=dtype)
+    (got,) = infer(g.save(tmp_path / "model.onnx"), g.feeds).values()
+    with np.errstate(invalid="ignore"):
+        want = np.mod(a, b)
+    np.testing.assert_array_equal(got, want)
+    assert (np.signbit(got) == np.signbit(want))[~np.isnan(want)].all()
+
+
+def test_what_opset_29_spells_out(infer, tmp_path):
+    g = Cases(29)
+    x, weights = g.random(3, 4), g.random(4, 2)
+    product = g.node("Gemm", g.given(x), weights, np.float32([np.nan, np.inf]), beta=0.0)
+    normal = g.node("MeanVarianceNormalization", g.given(x))
+    g.graph.node[-1].attribute.add(name="axes", type=AttributeProto.INTS)
+    g.expect(product)
+    g.expect(normal)
+    want = {product: x @ weights, normal: (x - x.mean()) / x.std()}
+    assert_exact(infer(g.save(tmp_path / "model.onnx"), g.feeds), want)

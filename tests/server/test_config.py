@@ -163,7 +163,7 @@ def test_what_protobuf_refuses_is_refused_with_its_line_and_column(repository, t
 REFUSED = {
     "nested more than 32 deep": "model_metrics {" + "a {" * 100_000,
     "longer than 1048576 bytes": "#" * 2**21,
-    "has a NUL": "name: 'm'".encode("utf-16"),
+    "save it as UTF-8": "name: 'm'".encode("utf-16"),
     "sequence_batching is not supported": "sequence_batching { oldest { max_candidate_sequences: 1 } }",
     "ensemble_scheduling is not supported": "platform: 'ensemble' ensemble_scheduling { step [{ model_name: 'a' }] }",
     "input.optional is not supported": "input { optional: true }",
@@ -255,9 +255,11 @@ def test_a_model_that_cannot_batch_refuses_a_max_batch_size(repository):
     assert "max_batch_size is 8, but the model fixes" in repository.refusal("max_batch_size: 8", relu((1, 3)))
 
 
-def test_labels_may_come_from_windows(repository):
-    text = "output { name: 'y' data_type: TYPE_FP32 dims: 3 label_filename: 'names' }"
-    name = repository.load(text, relu((3,)), names="\ufeffcat\r\n\r\ndog")
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"], ids=["lf", "crlf", "cr"])
+def test_a_config_and_its_labels_may_have_any_line_ends(repository, end):
+    text = f"\ufeff# Classes{end}output {{ name: 'y' data_type: TYPE_FP32 dims: 3{end}label_filename: 'names' }}"
+    assert "config.pbtxt:4:" in repository.refusal(text + end + "nonsense: 1")
+    name = repository.load(text, relu((3,)), names=f"\ufeffcat{end}{end}dog")
     wanted = [httpclient.InferRequestedOutput("y", class_count=2)]
     best = repository.infer(name, {"x": np.float32([2, 0, 3])}, wanted).as_numpy("y")
     assert list(best) == [b"3.000000:2:dog", b"2.000000:0:cat"]

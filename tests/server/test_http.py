@@ -174,7 +174,7 @@ def test_the_log_follows_its_settings_and_escapes_control_characters(server, cli
 
 @pytest.mark.parametrize("source", ["file", "environment"])
 def test_a_token_guards_all_but_the_probes(serve, repository, tmp_path, source):
-    (tmp_path / "token").write_text("s3cret\n")
+    (tmp_path / "token").write_bytes("\ufeffs3cret\r\n".encode())
     flags, env = (["--token-file", tmp_path / "token"], {}) if source == "file" else ([], {"ABREAST_TOKEN": "s3cret"})
     server = serve(repository, "--log-verbose=1", *flags, env=env)
     for given, status in [("", 401), ("Bearer s3cre", 401), ("Bearer s3crets", 401), ("Bearer s3cret", 200)]:

@@ -102,10 +102,13 @@ static abr_value *scaled(const abr_translation *t, abr_value *x, const char *fac
 static abr_value *gemm(const abr_translation *t)
 {
     if (t->in[0]->shape.rank != 2 || t->in[1]->shape.rank != 2)
-        return abr_invalid(t, "its operands must be matrices");
+        return t->opset < 29 ? abr_invalid(t, "its operands must be matrices")
+                             : abr_unsupported(t, "its operands must be matrices");
     abr_value *a = abr_attribute_integer(t, "transA", 0) ? abr_build_swap(t->graph, t->in[0], 0, 1) : t->in[0];
     abr_value *y = scaled(t, abr_build_matmul(t->graph, a, t->in[1], abr_attribute_integer(t, "transB", 0)), "alpha");
-    return t->in[2] ? abr_build_binary(t->graph, ABR_FN_ADD, y, scaled(t, t->in[2], "beta")) : y;
+    /* A beta of 0 leaves out even a bias that is not finite. */
+    const bool biased = t->in[2] && abr_attribute_real(t, "beta", 1) != 0;
+    return biased ? abr_build_binary(t->graph, ABR_FN_ADD, y, scaled(t, t->in[2], "beta")) : y;
 }
 
 #define REDUCE_ATTRIBUTES "axes keepdims noop_with_empty_axes"

@@ -64,7 +64,7 @@ static abr_value *range(const abr_translation *t)
 const abr_operator abr_constant_operators[] = {
     { "Constant", 0, 0, 1, constant, 0, "value value_float value_floats value_int value_ints" },
     { "ConstantOfShape", 1, 1, 1, constant_of_shape, 0, "value" },
-    { "Range", 3, 3, 1, range, 0, "" },
+    { "Range", 3, 3, 1, range, 0, "stash_type" },
     { "Shape", 1, 1, 1, shape, 0, "start end" },
     { "Size", 1, 1, 1, size, 0, "" },
     { 0 },

@@ -87,7 +87,7 @@ static abr_value *cast_like(const abr_translation *t)
 }
 
 const abr_operator abr_derived_operators[] = {
-    { "CastLike", 2, 2, 1, cast_like, 0, "saturate" },
+    { "CastLike", 2, 2, 1, cast_like, 0, "saturate round_mode" },
     { "Celu", 1, 1, 1, exponential_linear, CELU, "alpha" },
     { "Elu", 1, 1, 1, exponential_linear, ELU, "alpha" },
     { "IsInf", 1, 1, 1, is_infinite, 0, "detect_negative detect_positive" },

@@ -125,7 +125,7 @@ const abr_operator abr_elementwise_operators[] = {
     { "Add", 2, 2, 1, binary, ABR_FN_ADD, "" },
     { "And", 2, 2, 1, binary, ABR_FN_AND, "" },
     { "BatchNormalization", 5, 5, 1, batch_normalization, 0, "epsilon momentum spatial training_mode" },
-    { "Cast", 1, 1, 1, cast, 0, "to saturate" },
+    { "Cast", 1, 1, 1, cast, 0, "to saturate round_mode" },
     { "Ceil", 1, 1, 1, unary, ABR_FN_CEIL, "" },
     { "Clip", 1, 3, 1, clip, 0, "min max" },
     { "Cos", 1, 1, 1, unary, ABR_FN_COS, "" },

@@ -79,7 +79,7 @@ static abr_value *mean_variance_normalization(const abr_translation *t)
     abr_graph *g = t->graph;
     abr_list list = abr_parameter_list(t, "axes", -1);
     list = list.given ? list : (abr_list){ true, 3, { 0, 2, 3 } };
-    const unsigned axes = abr_axis_set(t, &list, t->in[0]->shape.rank);
+    const unsigned axes = list.count ? abr_axis_set(t, &list, t->in[0]->shape.rank) : (1u << t->in[0]->shape.rank) - 1;
     abr_build_needs_float(g, t->in[0]);
     abr_value *centred = abr_build_binary(g, ABR_FN_SUB, t->in[0], abr_reduced(g, ABR_FN_MEAN, t->in[0], axes));
     abr_value *spread = abr_build_unary(g, ABR_FN_SQRT, abr_reduced(g, ABR_FN_MEAN, squared(g, centred), axes));

@@ -1,6 +1,7 @@
 #include "pipeline/nvinfer/config.h"
 
 #include "pipeline/nvinfer/keys.h"
+#include "pipeline/nvinfer/spelling.h"
 #include "pipeline/nvinfer/syntax.h"
 #include "util/failure.h"
 
@@ -56,6 +57,29 @@ static void pass_over(reading *r, key_outcome outcome, const char *name)
     *names = *names ? g_string_append(g_string_append(*names, ", "), name) : g_string_new(name);
 }
 
+/* For a key that its group lacks. One that is like none of nvinfer's may be a later release's, or another program's. */
+static bool check_unknown_key(const char *name, GError **error)
+{
+    const char *meant = key_nearest(name);
+    if (meant && strcmp(meant, name) == 0)
+        return fail(error, "%s belongs in [%s]", name, key_is_for_classes(name) ? ALL_CLASSES_GROUP : PROPERTY_GROUP);
+    return !meant || fail(error, "nvinfer has no key '%s': the nearest is %s", name, meant);
+}
+
+static bool check_unknown_group(reading *r, const char *group, GError **error)
+{
+    const char *number = strpbrk(group, "0123456789");
+    g_autofree char *one_class = g_strdup_printf(CLASS_GROUP "%.6s", number ? number : "all");
+    const char *meant = spelling_nearest(group, (const char *[]){ PROPERTY_GROUP, one_class, ALL_CLASSES_GROUP, NULL });
+    g_auto(GStrv) names = g_key_file_get_keys(r->groups, group, NULL, NULL);
+    for (char **name = names; !meant && name && *name; name++)
+        meant = key_is_for_classes(*name) ? one_class : NULL;
+    if (meant)
+        return fail(error, "nvinfer has no group [%s]: the nearest is [%s]", group, meant);
+    warn(r->config, "ignored an unknown group: ", group);
+    return true;
+}
+
 /* Into `rule`, or if that is NULL, into the properties. */
 static bool read_group(reading *r, const char *group, class_rule *rule, GError **error)
 {
@@ -67,7 +91,7 @@ static bool read_group(reading *r, const char *group, class_rule *rule, GError *
         g_autofree char *value = g_strstrip(g_key_file_get_value(r->groups, group, *name, NULL));
         const key_outcome outcome = rule ? class_rule_set(rule, *name, value, error)
                                          : properties_set(&r->config->keys, *name, value, folder, error);
-        if (outcome == KEY_REFUSED) {
+        if (outcome == KEY_REFUSED || (outcome == KEY_UNKNOWN && !check_unknown_key(*name, error))) {
             g_prefix_error(error, "[%s] ", group);
             return false;
         }
@@ -98,7 +122,8 @@ static bool read_class_group(reading *r, const char *group, GError **error)
     GArray *rules = r->config->rules;
     guint64 class_id;
     if (!g_ascii_string_to_unsigned(group + strlen(CLASS_GROUP), 10, 0, rules->len - 1, &class_id, NULL))
-        return fail(error, "[%s] names no class: num-detected-classes is %u", group, rules->len);
+        return fail(error, "[%s] names no class, and is not [" ALL_CLASSES_GROUP "]: num-detected-classes is %u", group,
+                    rules->len);
     return read_group(r, group, &g_array_index(rules, class_rule, class_id), error);
 }
 
@@ -117,6 +142,8 @@ static bool read_rules(reading *r, char **groups, GError **error)
             return false;
 
     const int mode = config->keys.cluster_mode;
+    if (mode == CLUSTER_UNSET && config->keys.wants_dbscan)
+        return fail(error, "enable-dbscan is not supported: use cluster-mode=2, which is NMS");
     if (mode == CLUSTER_UNSET)
         warn(config, "without cluster-mode=2, NMS has an IoU of 0.5 and a topk of 20, as in nvinfer", "");
     for (guint i = 0; mode != CLUSTER_NMS && i < config->rules->len; i++) {
@@ -131,16 +158,17 @@ static bool read_rules(reading *r, char **groups, GError **error)
 static bool read_groups(reading *r, GError **error)
 {
     const properties *keys = &r->config->keys;
+    g_auto(GStrv) groups = g_key_file_get_groups(r->groups, NULL);
+    for (char **group = groups; *group; group++)
+        if (strcmp(*group, PROPERTY_GROUP) != 0 && !g_str_has_prefix(*group, CLASS_GROUP) &&
+            !check_unknown_group(r, *group, error))
+            return false;
     if (!g_key_file_has_group(r->groups, PROPERTY_GROUP))
         return fail(error, "it has no [" PROPERTY_GROUP "] group, so it is not an nvinfer config");
     if (!read_group(r, PROPERTY_GROUP, NULL, error) || !check_parser(keys, error))
         return false;
     if (keys->precision == PRECISION_INT8)
         pass_over(r, KEY_FOR_TENSORRT, "network-mode=1");
-    g_auto(GStrv) groups = g_key_file_get_groups(r->groups, NULL);
-    for (char **group = groups; *group; group++)
-        if (strcmp(*group, PROPERTY_GROUP) != 0 && !g_str_has_prefix(*group, CLASS_GROUP))
-            warn(r->config, "ignored an unknown group: ", *group);
     return properties_network(keys) != NETWORK_DETECTOR || read_rules(r, groups, error);
 }
 

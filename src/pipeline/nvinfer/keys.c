@@ -1,5 +1,6 @@
 #include "pipeline/nvinfer/keys.h"
 
+#include "pipeline/nvinfer/spelling.h"
 #include "util/failure.h"
 
 #include <math.h>
@@ -43,6 +44,7 @@ static const key property_keys[] = {
 
     { "num-detected-classes", WHOLE, PROPERTY(class_count), 0, MOST_CLASSES },
     { "cluster-mode", WHOLE, PROPERTY(cluster_mode), 0, 4, "^[24]$", "2 (NMS) and 4 (none)" },
+    { "enable-dbscan", FLAG, PROPERTY(wants_dbscan) },
     { "parse-bbox-func-name", TEXT, PROPERTY(box_parser) },
     { "filter-out-class-ids", WHOLES, PROPERTY(filtered_classes), 0, G_MAXINT },
     { "crop-objects-to-roi-boundary", FLAG, PROPERTY(crops_to_roi) },
@@ -74,16 +76,22 @@ static const key rule_keys[] = {
     { .name = NULL },
 };
 
-static const char for_tensorrt[] =
-    "^(model-engine-file|int8-calib-file|batch-size|custom-lib-path|engine-create-func-name|workspace-size|enable-dla|"
-    "use-dla-core|scaling-compute-hw|output-io-formats|layer-device-precision|force-implicit-batch-dim|strongly-typed|"
-    "custom-network-config|model-file|proto-file|output-blob-names|tensor-meta-pool-size|dynamic-properties|"
-    "(uff|tlt)-.*)$";
-static const char for_reuse[] = "^(classifier-async-mode|secondary-reinfer-interval)$";
-/* What the model itself tells, and what matters only beside a value that is refused. */
-static const char idle_properties[] = "^(network-input-order|classifier-type|clip-object-outside-roi|segmentation-.*|"
-                                      "parse-(bbox-instance-mask|segmentation)-func-name)$";
-static const char idle_rules[] = "^(eps|group-threshold|minBoxes|dbscan-min-score|border-color|bg-color)$";
+/* clang-format off */
+static const char *const for_tensorrt[] = { "model-engine-file", "int8-calib-file", "batch-size", "custom-lib-path",
+    "engine-create-func-name", "workspace-size", "enable-dla", "use-dla-core", "scaling-compute-hw",
+    "output-io-formats", "layer-device-precision", "force-implicit-batch-dim", "strongly-typed",
+    "custom-network-config", "model-file", "proto-file", "output-blob-names", "tensor-meta-pool-size",
+    "dynamic-properties", "uff-file", "uff-input-order", "uff-input-blob-name", "tlt-encoded-model", "tlt-model-key",
+    "disable-output-host-copy", "auto-inc-mem", "max-gpu-mem-per", "warmup-engine", "stabilize-buffer-count",
+    "dump-input-tensor", "dump-output-tensor", NULL };
+static const char *const for_reuse[] = { "classifier-async-mode", "secondary-reinfer-interval", NULL };
+/* What the model itself tells, what nvinfer ignores too, and what matters only beside a value that is refused. */
+static const char *const idle_properties[] = { "network-input-order", "classifier-type", "clip-object-outside-roi",
+    "segmentation-threshold", "segmentation-output-order", "parse-bbox-instance-mask-func-name",
+    "parse-segmentation-func-name", "parse-func", "ip-tensor-file", "op-tensor-files", NULL };
+static const char *const idle_rules[] = { "eps", "group-threshold", "minBoxes", "dbscan-min-score", "border-color",
+    "bg-color", NULL };
+/* clang-format on */
 
 /* Each may be present if it is switched off. */
 static const struct {
@@ -92,6 +100,8 @@ static const struct {
     { "mean-file", "a mean for each pixel: give one for each channel in offsets" },
     { "output-instance-mask", "instance masks" },
     { "input-tensor-from-meta", "input tensors from nvdspreprocess" },
+    { "overwrite-input-tensor", "input tensors from a file" },
+    { "overwrite-output-tensor", "output tensors from files" },
     { "raw-output-file-write", "nvinfer's dumps of outputs: use output-tensor-meta" },
 };
 
@@ -185,16 +195,38 @@ key_outcome properties_set(properties *keys, const char *name, const char *value
                        ? KEY_READ
                        : KEY_REFUSED;
     const key_outcome outcome = set(property_keys, keys, name, value, folder, error);
-    return outcome != KEY_UNKNOWN           ? outcome
-           : matches(for_tensorrt, name)    ? KEY_FOR_TENSORRT
-           : matches(for_reuse, name)       ? KEY_FOR_REUSE
-           : matches(idle_properties, name) ? KEY_READ
-                                            : KEY_UNKNOWN;
+    return outcome != KEY_UNKNOWN                   ? outcome
+           : g_strv_contains(for_tensorrt, name)    ? KEY_FOR_TENSORRT
+           : g_strv_contains(for_reuse, name)       ? KEY_FOR_REUSE
+           : g_strv_contains(idle_properties, name) ? KEY_READ
+                                                    : KEY_UNKNOWN;
 }
 
 key_outcome class_rule_set(class_rule *rule, const char *name, const char *value, GError **error)
 {
-    return matches(idle_rules, name) ? KEY_READ : set(rule_keys, rule, name, value, NULL, error);
+    return g_strv_contains(idle_rules, name) ? KEY_READ : set(rule_keys, rule, name, value, NULL, error);
+}
+
+bool key_is_for_classes(const char *name)
+{
+    return class_rule_set(&(class_rule){ 0 }, name, "", NULL) != KEY_UNKNOWN;
+}
+
+const char *key_nearest(const char *name)
+{
+    const key *const tables[] = { property_keys, rule_keys };
+    const char *const *const lists[] = { for_tensorrt, for_reuse, idle_properties, idle_rules };
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        for (const key *k = tables[i]; k->name; k++)
+            g_ptr_array_add(names, (char *)k->name);
+    for (size_t i = 0; i < G_N_ELEMENTS(lacking); i++)
+        g_ptr_array_add(names, (char *)lacking[i].name);
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        for (const char *const *listed = lists[i]; *listed; listed++)
+            g_ptr_array_add(names, (char *)*listed);
+    g_ptr_array_add(names, NULL);
+    return spelling_nearest(name, (const char *const *)names->pdata);
 }
 
 #define STRINGS_OF(keys)                                                                           \

@@ -37,7 +37,7 @@ typedef struct {
 
     int class_count, cluster_mode;
     GArray *filtered_classes;
-    bool crops_to_roi;
+    bool crops_to_roi, wants_dbscan;
     float classifier_threshold;
 
     int operated_model;
@@ -63,6 +63,11 @@ typedef enum {
 /* Relative paths start at `folder`, or if that is NULL, stay as they are. */
 key_outcome properties_set(properties *keys, const char *name, const char *value, const char *folder, GError **error);
 key_outcome class_rule_set(class_rule *rule, const char *name, const char *value, GError **error);
+
+/* Whether it is a key of the [class-attrs-*] groups. */
+bool key_is_for_classes(const char *name);
+/* Static: the key of any group that `name` is, or is a slip for. NULL if none is near. */
+const char *key_nearest(const char *name);
 
 /* Clear the result. */
 properties properties_copy(const properties *keys);

@@ -150,66 +150,67 @@ ABR_DEVICE double abr_power(double a, double b)
 }
 
 /* Once for each precision, since most GPUs are very slow at doubles. `f` is the suffix of math.h's names. */
-#define ABR_DEFINE_FUNCTION(name, real, f, power)                 \
-    ABR_DEVICE real name(int function, real a, real b)            \
-    {                                                             \
-        switch (function) {                                       \
-        case ABR_FN_ADD:                                          \
-        case ABR_FN_MEAN:                                         \
-            return a + b;                                         \
-        case ABR_FN_SUB:                                          \
-            return a - b;                                         \
-        case ABR_FN_MUL:                                          \
-            return a * b;                                         \
-        case ABR_FN_DIV:                                          \
-            return a / b;                                         \
-        case ABR_FN_POW:                                          \
-            return power(a, b);                                   \
-        case ABR_FN_MIN:                                          \
-            return a < b || a != a ? a : b;                       \
-        case ABR_FN_MAX:                                          \
-            return a > b || a != a ? a : b;                       \
-        case ABR_FN_MOD:                                          \
-            return a - floor##f(a / b) * b;                       \
-        case ABR_FN_FMOD:                                         \
-            return fmod##f(a, b);                                 \
-        case ABR_FN_AND:                                          \
-            return (real)(a != 0 && b != 0);                      \
-        case ABR_FN_OR:                                           \
-            return (real)(a != 0 || b != 0);                      \
-        case ABR_FN_NOT:                                          \
-            return (real)(a == 0);                                \
-        case ABR_FN_NEG:                                          \
-            return -a;                                            \
-        case ABR_FN_ABS:                                          \
-            return fabs##f(a);                                    \
-        case ABR_FN_FLOOR:                                        \
-            return floor##f(a);                                   \
-        case ABR_FN_CEIL:                                         \
-            return ceil##f(a);                                    \
-        case ABR_FN_ROUND:                                        \
-            return rint##f(a);                                    \
-        case ABR_FN_SQRT:                                         \
-            return sqrt##f(a);                                    \
-        case ABR_FN_RECIPROCAL:                                   \
-            return 1 / a;                                         \
-        case ABR_FN_EXP:                                          \
-            return exp##f(a);                                     \
-        case ABR_FN_LOG:                                          \
-            return log##f(a);                                     \
-        case ABR_FN_TANH:                                         \
-            return tanh##f(a);                                    \
-        case ABR_FN_ERF:                                          \
-            return erf##f(a);                                     \
-        case ABR_FN_SIN:                                          \
-            return sin##f(a);                                     \
-        case ABR_FN_COS:                                          \
-            return cos##f(a);                                     \
-        case ABR_FN_SOFTPLUS:                                     \
-            return fmax##f(a, 0) + log1p##f(exp##f(-fabs##f(a))); \
-        default:                                                  \
-            return (real)ABR_COMPARE(function, a, b);             \
-        }                                                         \
+#define ABR_DEFINE_FUNCTION(name, real, f, power)                                     \
+    ABR_DEVICE real name(int function, real a, real b)                                \
+    {                                                                                 \
+        switch (function) {                                                           \
+        case ABR_FN_ADD:                                                              \
+        case ABR_FN_MEAN:                                                             \
+            return a + b;                                                             \
+        case ABR_FN_SUB:                                                              \
+            return a - b;                                                             \
+        case ABR_FN_MUL:                                                              \
+            return a * b;                                                             \
+        case ABR_FN_DIV:                                                              \
+            return a / b;                                                             \
+        case ABR_FN_POW:                                                              \
+            return power(a, b);                                                       \
+        case ABR_FN_MIN:                                                              \
+            return a < b || a != a ? a : b;                                           \
+        case ABR_FN_MAX:                                                              \
+            return a > b || a != a ? a : b;                                           \
+        case ABR_FN_MOD:                                                              \
+            a = fmod##f(a, b);                                                        \
+            return a == 0 ? copysign##f((real)0, b) : (a < 0) != (b < 0) ? a + b : a; \
+        case ABR_FN_FMOD:                                                             \
+            return fmod##f(a, b);                                                     \
+        case ABR_FN_AND:                                                              \
+            return (real)(a != 0 && b != 0);                                          \
+        case ABR_FN_OR:                                                               \
+            return (real)(a != 0 || b != 0);                                          \
+        case ABR_FN_NOT:                                                              \
+            return (real)(a == 0);                                                    \
+        case ABR_FN_NEG:                                                              \
+            return -a;                                                                \
+        case ABR_FN_ABS:                                                              \
+            return fabs##f(a);                                                        \
+        case ABR_FN_FLOOR:                                                            \
+            return floor##f(a);                                                       \
+        case ABR_FN_CEIL:                                                             \
+            return ceil##f(a);                                                        \
+        case ABR_FN_ROUND:                                                            \
+            return rint##f(a);                                                        \
+        case ABR_FN_SQRT:                                                             \
+            return sqrt##f(a);                                                        \
+        case ABR_FN_RECIPROCAL:                                                       \
+            return 1 / a;                                                             \
+        case ABR_FN_EXP:                                                              \
+            return exp##f(a);                                                         \
+        case ABR_FN_LOG:                                                              \
+            return log##f(a);                                                         \
+        case ABR_FN_TANH:                                                             \
+            return tanh##f(a);                                                        \
+        case ABR_FN_ERF:                                                              \
+            return erf##f(a);                                                         \
+        case ABR_FN_SIN:                                                              \
+            return sin##f(a);                                                         \
+        case ABR_FN_COS:                                                              \
+            return cos##f(a);                                                         \
+        case ABR_FN_SOFTPLUS:                                                         \
+            return fmax##f(a, 0) + log1p##f(exp##f(-fabs##f(a)));                     \
+        default:                                                                      \
+            return (real)ABR_COMPARE(function, a, b);                                 \
+        }                                                                             \
     }
 
 ABR_DEFINE_FUNCTION(abr_apply_single, float, f, powf)
