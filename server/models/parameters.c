@@ -1,6 +1,7 @@
 #include "parameters.h"
 
 #include "server/status.h"
+#include "util/spelling.h"
 
 static bool read_number(const model_config *config, const char *key, double most, double *number, GError **error)
 {
@@ -29,8 +30,12 @@ static bool check_keys(const model_config *config, GError **error)
     bool ok = true;
     for (void *item = json_object_iter(parameters); ok && item; item = json_object_iter_next(parameters, item)) {
         const char *key = json_object_iter_key(item);
-        if (g_str_has_prefix(key, "abreast") && !g_strv_contains(known, key))
-            ok = status_fail(error, STATUS_INVALID, "Abreast has no parameter %s", key);
+        g_autofree char *prefix = g_strndup(key, MIN(strcspn(key, "_-."), strlen("abreast")));
+        if (!spelling_nearest(prefix, (const char *[]){ "abreast", NULL }) || g_strv_contains(known, key))
+            continue;
+        const char *meant = spelling_nearest(key, known);
+        ok = status_fail(error, STATUS_INVALID, "Abreast has no parameter %s%s%s", key,
+                         meant ? ": the nearest is " : "", meant ? meant : "");
     }
     json_decref(all);
     return ok;

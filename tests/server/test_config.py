@@ -162,6 +162,8 @@ def test_what_protobuf_refuses_is_refused_with_its_line_and_column(repository, t
 
 REFUSED = {
     "nested more than 32 deep": "model_metrics {" + "a {" * 100_000,
+    "abrest_iou: the nearest is abreast_iou": "parameters { key: 'abrest_iou' value { string_value: '0.5' } }",
+    "the nearest is abreast_cameras": "parameters { key: 'Abreast-Cameras' value { string_value: 'true' } }",
     "longer than 1048576 bytes": "#" * 2**21,
     "save it as UTF-8": "name: 'm'".encode("utf-16"),
     "sequence_batching is not supported": "sequence_batching { oldest { max_candidate_sequences: 1 } }",

@@ -1,9 +1,9 @@
 #include "pipeline/nvinfer/config.h"
 
 #include "pipeline/nvinfer/keys.h"
-#include "pipeline/nvinfer/spelling.h"
 #include "pipeline/nvinfer/syntax.h"
 #include "util/failure.h"
+#include "util/spelling.h"
 
 #define PROPERTY_GROUP "property"
 #define CLASS_GROUP "class-attrs-"

@@ -1,7 +1,7 @@
 #include "pipeline/nvinfer/keys.h"
 
-#include "pipeline/nvinfer/spelling.h"
 #include "util/failure.h"
+#include "util/spelling.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "pipeline/nvinfer/spelling.h"
+#include "spelling.h"
 
 #include <glib.h>
 #include <stdbool.h>
@@ -8,7 +8,7 @@ enum { LONGEST = 63 };
 
 static bool same(char a, char b)
 {
-    return g_ascii_tolower(a == '_' ? '-' : a) == g_ascii_tolower(b);
+    return g_ascii_tolower(a == '_' ? '-' : a) == g_ascii_tolower(b == '_' ? '-' : b);
 }
 
 /* Letters added, dropped or changed, and neighbours swapped. */
