@@ -55,8 +55,8 @@ const char *options_log_format_name(int format)
 
 const option option_table[] = {
     { "conf", "SCORE", FOR_CAMERAS, FIELD(confidence), read_real, "Keep objects that score above this (0.25)", 0, 1 },
-    { "iou", "OVERLAP", FOR_CAMERAS, FIELD(iou), read_real, "Drop a box that overlaps a better one by more (0.7)", 0,
-      1 },
+    { "iou", "OVERLAP", FOR_CAMERAS, FIELD(iou), read_real,
+      "Drop a box that overlaps a better one by more (the model's own)", 0, 1 },
     { "max-objects", "N", FOR_CAMERAS, FIELD(max_objects), read_int, "Keep at most N objects a frame", 1, 1e6 },
     { "track", NULL, FOR_RUN, FIELD(track), NULL, "Give each object an id that lasts from frame to frame" },
     { "labels", "FILE", FOR_FRAMES, FIELD(labels), read_text, "Class names, one a line" },

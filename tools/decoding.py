@@ -61,21 +61,22 @@ def _boxes(outputs: Sequence[Array], size: Size, confidence: float) -> Objects:
     return Objects(rows[:, :4], rows[:, 4], rows[:, 5].astype(int))
 
 
-# For each layout, how its candidates are read, and whether NMS must thin them.
-_LAYOUTS: dict[str, tuple[Callable[[Sequence[Array], Size, float], Objects], bool]] = {
-    "yolov5": (_yolov5, True),
-    "yolov8": (_yolov8, True),
-    "yolox": (_yolox, True),
-    "detr": (_detr, False),
-    "rtdetr": (_rtdetr, False),
-    "boxes": (_boxes, False),
-    "boxes-nms": (_boxes, True),
+# For each layout, how its candidates are read, and the IoU of its framework's NMS, if it has one.
+_LAYOUTS: dict[str, tuple[Callable[[Sequence[Array], Size, float], Objects], float | None]] = {
+    "yolov5": (_yolov5, 0.45),
+    "yolov8": (_yolov8, 0.7),
+    "yolox": (_yolox, 0.45),
+    "detr": (_detr, None),
+    "rtdetr": (_rtdetr, None),
+    "boxes": (_boxes, None),
+    "boxes-nms": (_boxes, 0.45),
 }
 
 
-def _thin(found: Objects, iou: float) -> Objects:
+def _thin(found: Objects, iou: float, across_classes: bool) -> Objects:
     rectangles = np.hstack([found.boxes[:, :2], found.boxes[:, 2:] - found.boxes[:, :2]]).astype(np.float64)
-    kept = cv2.dnn.NMSBoxesBatched(rectangles.tolist(), found.scores.tolist(), found.classes.tolist(), 0, iou)
+    groups = np.zeros_like(found.classes) if across_classes else found.classes
+    kept = cv2.dnn.NMSBoxesBatched(rectangles.tolist(), found.scores.tolist(), groups.tolist(), 0, iou)
     return found.take(np.array(kept, int))
 
 
@@ -84,13 +85,13 @@ def decode(
     outputs: Sequence[Array],
     preparation: Preparation,
     confidence: float = 0.25,
-    iou: float = 0.7,
+    iou: float | None = None,
     most: int = 300,
 ) -> Objects:
     """One sample's objects in the picture's pixels, by falling score. `outputs` have no batch axis."""
-    read, needs_nms = _LAYOUTS[layout]
+    read, own_iou = _LAYOUTS[layout]
     found = read(outputs, preparation.size, confidence)
-    if needs_nms:
-        found = _thin(found, iou)
+    if own_iou:
+        found = _thin(found, own_iou if iou is None else iou, across_classes=layout == "yolox")
     found = found.take(np.argsort(-found.scores, kind="stable")[:most])
     return found._replace(boxes=preparation.to_source(found.boxes))

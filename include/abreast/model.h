@@ -8,18 +8,22 @@
 
 typedef struct abr_model abr_model;
 
-/* How outputs become objects. B is the batch, A the candidates, C the classes. */
+/* How outputs become objects. B is the batch, A the candidates, C the classes. Boxes may be in the input's pixels, or
+ * from 0 to 1. */
 typedef enum {
-    ABR_LAYOUT_AUTO,       /* "auto". In a model's description: not recognised. */
-    ABR_LAYOUT_RAW,        /* "raw": no objects; the output tensors are handed over. */
-    ABR_LAYOUT_YOLOV5,     /* "yolov5": [B,A,5+C] of centre, size, objectness, scores. */
-    ABR_LAYOUT_YOLOV8,     /* "yolov8": [B,4+C,A] of centre, size, scores. YOLO11 too. */
-    ABR_LAYOUT_YOLOX,      /* "yolox": as yolov5, with boxes relative to their grid cell or decoded by the graph. */
-    ABR_LAYOUT_DETR,       /* "detr": logits [B,A,C+1] and boxes [B,A,4] as centre and size from 0 to 1. */
-    ABR_LAYOUT_RTDETR,     /* "rtdetr": [B,A,4+C] of centre and size from 0 to 1, and scores. */
-    ABR_LAYOUT_BOXES,      /* "boxes": [B,A,6] of finished corners, score and class. */
-    ABR_LAYOUT_BOXES_NMS,  /* "boxes-nms": the same, still to be thinned by NMS. */
-    ABR_LAYOUT_CLASSIFIER, /* "classifier": [B,C]; the best classes, each with the whole picture as its box. */
+    ABR_LAYOUT_AUTO,         /* "auto". In a model's description: not recognised. */
+    ABR_LAYOUT_RAW,          /* "raw": no objects; the output tensors are handed over. */
+    ABR_LAYOUT_YOLOV5,       /* "yolov5": [B,A,5+C] of centre, size, objectness, scores. */
+    ABR_LAYOUT_YOLOV8,       /* "yolov8": [B,4+C,A] of centre, size, scores. YOLO11 too. */
+    ABR_LAYOUT_YOLOX,        /* "yolox": as yolov5, with boxes relative to their grid cell or decoded by the graph. */
+    ABR_LAYOUT_DETR,         /* "detr": logits [B,A,C+1] and boxes [B,A,4] as centre and size from 0 to 1. */
+    ABR_LAYOUT_RTDETR,       /* "rtdetr": [B,A,4+C] or [B,A,6] of centre, size, and scores or a score and class. */
+    ABR_LAYOUT_BOXES,        /* "boxes": [B,A,6] of finished corners, score and class. */
+    ABR_LAYOUT_BOXES_NMS,    /* "boxes-nms": the same, still to be thinned by NMS. */
+    ABR_LAYOUT_CLASSIFIER,   /* "classifier": [B,C]; the best classes, each with the whole picture as its box. */
+    ABR_LAYOUT_SIGMOID_DETR, /* "sigmoid-detr": boxes as in detr, and logits [B,A,C] that each take a sigmoid. */
+    ABR_LAYOUT_YOLOV9,       /* "yolov9": as yolov8, with YOLOv9's NMS. */
+    ABR_LAYOUT_YOLO_NAS,     /* "yolo-nas": corners [B,A,4] and scores [B,A,C]. */
 } abr_layout;
 
 /* The name quoted above; NULL past the last layout. */

@@ -116,6 +116,7 @@ static bool read_network(abr_model *model, abr_target *target, abr_error *err)
             return false;
     }
     const char *names = abr_network_metadata(network, "names");
+    names = names ? names : abr_rfdetr_field(network, "class_id_to_name");
     return !names || abr_labels_parse(&model->labels, &network->arena, names, err);
 }
 
@@ -130,14 +131,14 @@ static bool load(abr_model *model, const char *path, const abr_model_options *op
         return abr_error_prefix(err, "%s", path);
 
     const abr_shape *fixed = abr_survey_fixed_shapes(network);
-    abr_survey(model, fixed, options->layout);
+    abr_survey(model, fixed, options);
     note_lack(model, &model->run_problem);
     if (model->run_problem.code && !options->describe_only)
         return abr_fail(err, model->run_problem.code, "%s: %s", path, model->run_problem.message);
     if (options->labels_path &&
         !abr_labels_read(&model->labels, &network->arena, options->labels_path, model->head.class_count, err))
         return false;
-    model->settings = abr_input_settings(&model->input, network, model->head.layout);
+    model->settings = abr_input_settings(&model->input, network, &model->head);
 
     /* After a run at a size that the model dislikes, OpenVINO fails at every size. */
     if (model->failed_trial)

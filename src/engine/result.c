@@ -27,6 +27,7 @@ static void lay_out(abr_result *r, carver *c, abr_result_room room)
     r->info.output_count = r->binding->open_outputs ? r->model->network.output_count : graph->output_count;
     r->outputs = carve(c, r->info.output_count, sizeof *r->outputs);
     r->objects = carve(c, room.objects, sizeof *r->objects);
+    r->nms_nodes = carve(c, room.objects, sizeof *r->nms_nodes);
     uint8_t *cells = carve(c, room.cells, sizeof *cells);
     r->steps = carve(c, steps, sizeof *r->steps);
     r->info.step_count = steps;
@@ -171,9 +172,10 @@ static void collect(abr_result *r)
     info->dense_was_quicker = first->dense_was_quicker;
     r->changes.cells = first->state.cells;
     r->changes.noise = first->state.noise;
-    if (!r->error.code)
-        info->object_count = abr_decode(&r->model->head, &r->fitting, &r->settings, first->candidates,
-                                        first->candidate_count, r->objects);
+    const abr_head *head = &r->model->head;
+    if (!r->error.code && abr_candidates_check(head, &r->fitting, first->candidates, first->candidate_count, &r->error))
+        info->object_count = abr_decode(head, &r->fitting, &r->settings, first->candidates, first->candidate_count,
+                                        r->objects, r->nms_nodes);
     for (size_t i = 0; i < info->object_count; i++)
         r->objects[i].label = abr_labels_name(&r->model->labels, r->objects[i].class_id);
     hand_over(r);

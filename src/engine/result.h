@@ -4,6 +4,7 @@
 
 #include "engine/memory.h"
 #include "engine/model.h"
+#include "vision/nms.h"
 
 struct abr_result {
     abr_entry entry;
@@ -19,6 +20,7 @@ struct abr_result {
     abr_sample *samples;
     abr_tensor *outputs;
     abr_object *objects;
+    abr_nms_node *nms_nodes;
     abr_step_info *steps;
     abr_changes changes;
     abr_device_times device;

@@ -16,14 +16,19 @@ const abr_shape *abr_survey_fixed_shapes(abr_network *network)
     return shapes;
 }
 
-static void recognise(abr_model *model, const abr_graph *graph, abr_value *const *outputs, abr_layout wanted)
+static void recognise(abr_model *model, const abr_graph *graph, abr_value *const *outputs, bool sketched,
+                      const abr_model_options *options)
 {
-    const abr_evidence evidence = { &model->network,    graph, outputs, model->input.height, model->input.width,
-                                    model->labels.count };
-    abr_head_recognise(&model->head, wanted, &evidence, &model->frame_problem);
+    const abr_image_input *input = &model->input;
+    const abr_evidence evidence = {
+        &model->network,      graph,   outputs, input->batch, input->height, input->width, model->labels.count,
+        options->labels_path, sketched
+    };
+    abr_head_recognise(&model->head, options->layout, &evidence, &model->frame_problem);
 }
 
-static void learn(abr_model *model, const abr_graph *graph, abr_value *const *outputs, bool fixed, abr_layout wanted)
+static void learn(abr_model *model, const abr_graph *graph, abr_value *const *outputs, bool fixed,
+                  const abr_model_options *options)
 {
     abr_network *network = &model->network;
     const bool takes_frames = !model->frame_problem.code;
@@ -37,13 +42,13 @@ static void learn(abr_model *model, const abr_graph *graph, abr_value *const *ou
         }
     }
     if (takes_frames) {
-        recognise(model, graph, outputs, wanted);
+        recognise(model, graph, outputs, false, options);
         abr_input_try_shrinking(&model->input, network);
     }
 }
 
 /* For an image model that only ONNX Runtime can run. */
-static void learn_by_trial(abr_model *model, abr_layout wanted)
+static void learn_by_trial(abr_model *model, const abr_model_options *options)
 {
     abr_image_input *input = &model->input;
     abr_graph graph = { 0 };
@@ -52,9 +57,9 @@ static void learn_by_trial(abr_model *model, abr_layout wanted)
         seen->dims[1] = 1;
     abr_value **outputs = seen ? abr_sketch(&model->network, &graph, seen) : NULL;
     if (outputs)
-        recognise(model, &graph, outputs, wanted);
-    else if (wanted == ABR_LAYOUT_RAW)
-        model->head.layout = wanted;
+        recognise(model, &graph, outputs, true, options);
+    else if (options->layout == ABR_LAYOUT_RAW)
+        model->head.layout = ABR_LAYOUT_RAW;
     else
         model->frame_problem = graph.error;
     if (!model->network.outputs[0]->producer &&
@@ -86,7 +91,7 @@ static void note_failure(abr_model *model, const abr_error *cause, bool fixed, a
         model->frame_problem = *cause;
 }
 
-void abr_survey(abr_model *model, const abr_shape *fixed, abr_layout wanted)
+void abr_survey(abr_model *model, const abr_shape *fixed, const abr_model_options *options)
 {
     abr_network *network = &model->network;
     const bool takes_frames = abr_input_describe(&model->input, network, &model->frame_problem);
@@ -97,11 +102,11 @@ void abr_survey(abr_model *model, const abr_shape *fixed, abr_layout wanted)
                           : takes_frames ? abr_build_for_frames(model, &graph, model->input.height, model->input.width)
                                          : abr_build_for_tensors(network, &graph, fixed, 1);
     if (outputs)
-        learn(model, &graph, outputs, fixed, wanted);
+        learn(model, &graph, outputs, fixed, options);
     else if (!model->provider)
-        note_failure(model, &graph.error, fixed, wanted);
+        note_failure(model, &graph.error, fixed, options->layout);
     else if (takes_frames)
-        learn_by_trial(model, wanted);
+        learn_by_trial(model, options);
     abr_graph_free(&graph);
 }
 

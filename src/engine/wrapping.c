@@ -89,7 +89,7 @@ static void build_before(const abr_model *model, const abr_binding_key *key, abr
 static int64_t build_after(const abr_head *head, const abr_tensor *seen, bool ragged, abr_graph *graph)
 {
     abr_value *wide[ABR_ORT_MOST_READ];
-    graph->input_count = head->layout == ABR_LAYOUT_DETR ? 2 : 1;
+    graph->input_count = head->boxes_output || head->scores_output ? 2 : 1;
     if (!(graph->inputs = abr_graph_alloc(graph, graph->input_count, sizeof *graph->inputs)))
         return 0;
     for (size_t i = 0; i < graph->input_count; i++) {
@@ -116,7 +116,7 @@ static void surround_frames(const abr_model *model, abr_binding *binding, abr_su
     /* The trial also lets the provider prepare for this size before a frame is waiting. */
     const abr_tensor *seen =
         layout == ABR_LAYOUT_RAW ? NULL : abr_wrapping_try(model, &binding->graph, key->height, key->width);
-    around->ragged = !built && (layout == ABR_LAYOUT_BOXES || layout == ABR_LAYOUT_BOXES_NMS);
+    around->ragged = !built && model->head.has_class_column;
     if (seen)
         binding->anchors = build_after(&model->head, seen, around->ragged, around->after = &binding->after);
 }

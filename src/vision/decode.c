@@ -33,6 +33,61 @@ static void leave_grid(float box[4], int64_t cell, const abr_fitting *f)
     }
 }
 
+/* By most of the boxes, since a stray one of either kind may look like the other. */
+static bool are_fractions(const abr_candidate *candidates, size_t count, bool *known)
+{
+    const float most_fraction = 2; /* A box may overhang the input. */
+    size_t small = 0, large = 0;
+    for (size_t i = 0; i < count; i++) {
+        float reach = 0;
+        for (int side = 0; side < 4; side++)
+            reach = fabsf(candidates[i].box[side]) > reach ? fabsf(candidates[i].box[side]) : reach;
+        small += reach > 0 && reach <= most_fraction;
+        large += reach > most_fraction;
+    }
+    *known = small || large;
+    return small > large;
+}
+
+/* Some exports of RT-DETR finish their boxes themselves, as corners in pixels. */
+static void centre_corners(abr_candidate *candidates, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        for (float *low = candidates[i].box; low < candidates[i].box + 2; low++) {
+            low[2] -= low[0];
+            low[0] += low[2] / 2;
+        }
+}
+
+bool abr_candidates_check(const abr_head *head, const abr_fitting *f, abr_candidate *candidates, size_t count,
+                          abr_error *err)
+{
+    const float most_score = 2; /* Coarse quantization may round 1 up. */
+    const char *name = abr_layout_name(head->layout);
+    for (size_t i = 0; head->guessed && i < count; i++)
+        if (candidates[i].score > most_score && isfinite(candidates[i].score))
+            return abr_fail(err, ABR_UNSUPPORTED,
+                            "the outputs look like --layout %s, but that gives a score of %g: name their layout, or "
+                            "give --layout raw for the tensors",
+                            name, candidates[i].score);
+    bool known = false;
+    const bool fractions = !head->on_grid && are_fractions(candidates, count, &known);
+    if (known && head->units == (fractions ? ABR_ONLY_PIXELS : ABR_ONLY_FRACTIONS))
+        return abr_fail(err, ABR_UNSUPPORTED,
+                        "the outputs look like --layout %s, but their boxes are %s: give --layout %s if that is "
+                        "right, %s, or --layout raw for the tensors",
+                        name, fractions ? "from 0 to 1" : "in pixels", name,
+                        fractions                                   ? "--layout rtdetr if they are centres and sizes"
+                        : head->boxes_output != head->scores_output ? "--layout yolo-nas if they are corners"
+                                                                    : "--layout boxes if each has a score and a class");
+    for (size_t i = 0; fractions && i < count; i++)
+        for (int side = 0; side < 4; side++)
+            candidates[i].box[side] *= (float)(side % 2 ? f->height : f->width);
+    if (!fractions && head->has_class_column && !abr_family_of(head->layout)->has_corners)
+        centre_corners(candidates, count);
+    return true;
+}
+
 /* With its corners in the input's pixels. */
 static abr_object object_of(const abr_head *head, const abr_fitting *f, abr_candidate c)
 {
@@ -40,39 +95,19 @@ static abr_object object_of(const abr_head *head, const abr_fitting *f, abr_cand
         return (abr_object){ c.anchor, c.score, { -INFINITY, -INFINITY, INFINITY, INFINITY }, NULL };
     if (head->on_grid)
         leave_grid(c.box, c.anchor, f);
-    const bool has_corners = head->layout == ABR_LAYOUT_BOXES || head->layout == ABR_LAYOUT_BOXES_NMS;
-    const bool in_fractions = head->layout == ABR_LAYOUT_DETR || head->layout == ABR_LAYOUT_RTDETR;
-    abr_object object = { .class_id = c.class_id, .score = c.score };
+    const bool has_corners = abr_family_of(head->layout)->has_corners;
+    abr_object object = { .class_id = head->ranks_pairs ? c.anchor % (int)head->class_count : c.class_id,
+                          .score = c.score };
     for (int i = 0; i < 2; i++) {
-        const float unit = in_fractions ? (float)(i ? f->height : f->width) : 1;
-        object.box[i] = has_corners ? c.box[i] : (c.box[i] - c.box[i + 2] / 2) * unit;
-        object.box[i + 2] = has_corners ? c.box[i + 2] : (c.box[i] + c.box[i + 2] / 2) * unit;
+        object.box[i] = has_corners ? c.box[i] : c.box[i] - c.box[i + 2] / 2;
+        object.box[i + 2] = has_corners ? c.box[i + 2] : c.box[i] + c.box[i + 2] / 2;
     }
     return object;
 }
 
-static float overlap_along(const float *a, const float *b, int axis)
+static bool is_a_number(const abr_object *object)
 {
-    return fmaxf(fminf(a[axis + 2], b[axis + 2]) - fmaxf(a[axis], b[axis]), 0);
-}
-
-static float area(const float *box)
-{
-    return (box[2] - box[0]) * (box[3] - box[1]);
-}
-
-static bool repeats(const abr_object *object, const abr_object *better, size_t count, const abr_settings *s)
-{
-    const float iou = (size_t)object->class_id < s->class_iou_count ? s->class_ious[object->class_id] : s->iou;
-    for (size_t i = 0; iou < 1 && i < count; i++) {
-        if (better[i].class_id != object->class_id)
-            continue;
-        const float shared =
-            overlap_along(object->box, better[i].box, 0) * overlap_along(object->box, better[i].box, 1);
-        if (shared / (area(object->box) + area(better[i].box) - shared) > iou)
-            return true;
-    }
-    return false;
+    return isfinite(object->score) && !isnan((object->box[2] - object->box[0]) * (object->box[3] - object->box[1]));
 }
 
 /* False if less than a pixel is left of a side. */
@@ -89,23 +124,25 @@ static float to_frame(float at, int target, float gain, int start, int length, b
     return (float)start + (clips ? fminf(fmaxf(in_crop, 0), (float)length) : in_crop);
 }
 
-size_t abr_decode(const abr_head *head, const abr_fitting *f, const abr_settings *settings, abr_candidate *candidates,
-                  size_t count, abr_object *objects)
+size_t abr_decode(const abr_head *head, const abr_fitting *f, const abr_settings *s, abr_candidate *candidates,
+                  size_t count, abr_object *objects, abr_nms_node *nodes)
 {
-    const abr_layout layout = head->layout;
-    const bool as_nvinfer = settings->arithmetic == ABR_ARITHMETIC_NVINFER && layout != ABR_LAYOUT_CLASSIFIER;
-    const bool suppresses = as_nvinfer || layout == ABR_LAYOUT_YOLOV5 || layout == ABR_LAYOUT_YOLOV8 ||
-                            layout == ABR_LAYOUT_YOLOX || layout == ABR_LAYOUT_BOXES_NMS;
+    const abr_family *family = abr_family_of(head->layout);
+    const bool as_nvinfer = s->arithmetic == ABR_ARITHMETIC_NVINFER && head->layout != ABR_LAYOUT_CLASSIFIER;
+    const bool suppresses = as_nvinfer || family->iou > 0;
+    abr_nms nms = { objects, nodes, (float)f->width, (float)f->height,
+                    .across_classes = family->across_classes && !as_nvinfer && !s->class_iou_count };
     for (size_t i = count / 2; i--;)
         sift_down(candidates, count, i, candidates[i]);
     size_t kept = 0;
-    while (count && kept < (size_t)settings->max_objects) {
-        abr_object object = object_of(head, f, candidates[0]);
+    while (count && kept < (size_t)s->max_objects) {
+        abr_object *object = &objects[kept];
+        *object = object_of(head, f, candidates[0]);
         count--;
         sift_down(candidates, count, 0, candidates[count]);
-        if (isfinite(object.score) && !isnan(area(object.box)) && (!as_nvinfer || clip_to_input(object.box, f)) &&
-            !(suppresses && repeats(&object, objects, kept, settings)))
-            objects[kept++] = object;
+        const float iou = (size_t)object->class_id < s->class_iou_count ? s->class_ious[object->class_id] : s->iou;
+        kept += is_a_number(object) && (!as_nvinfer || clip_to_input(object->box, f)) &&
+                (!suppresses || iou >= 1 || abr_nms_keep(&nms, kept, iou));
     }
 
     const abr_rect *crop = &f->picture.crop, *target = &f->picture.target;

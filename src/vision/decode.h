@@ -5,10 +5,15 @@
 #include "backend/backend.h"
 #include "vision/head.h"
 #include "vision/input.h"
+#include "vision/nms.h"
 
-/* Reorders `candidates`. `objects` has room for the lesser of `count` and the settings' most; they come best first,
- * without labels. Returns their number. Allocates nothing. */
+/* Fails if the values show that a recognised layout is the wrong one. Scales boxes that are fractions to pixels. */
+bool abr_candidates_check(const abr_head *head, const abr_fitting *fitting, abr_candidate *candidates, size_t count,
+                          abr_error *err);
+
+/* Reorders `candidates`. `objects` and `nodes` have room for the lesser of `count` and the settings' most. Objects come
+ * best first, without labels. Returns their number. Allocates nothing. */
 size_t abr_decode(const abr_head *head, const abr_fitting *fitting, const abr_settings *settings,
-                  abr_candidate *candidates, size_t count, abr_object *objects);
+                  abr_candidate *candidates, size_t count, abr_object *objects, abr_nms_node *nodes);
 
 #endif

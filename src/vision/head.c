@@ -1,7 +1,37 @@
-/* Each layout as SelectCandidates' inputs.  */
+/* The table of heads, and a head as SelectCandidates' inputs. */
 #include "vision/head.h"
 
+#include "base/numbers.h"
 #include "graph/build.h"
+#include "vision/match.h"
+
+static const abr_family families[] = {
+    [ABR_LAYOUT_AUTO] = { .name = "auto" },
+    [ABR_LAYOUT_RAW] = { .name = "raw" },
+    [ABR_LAYOUT_YOLOV5] = { "yolov5", abr_match_rows, .has_objectness = true, .iou = 0.45f },
+    [ABR_LAYOUT_YOLOV8] = { "yolov8", abr_match_yolov8, .iou = 0.7f },
+    [ABR_LAYOUT_YOLOV9] = { "yolov9", abr_match_yolov8, .iou = 0.45f },
+    [ABR_LAYOUT_YOLOX] = { "yolox", abr_match_yolox, ABR_FIT_TOP_LEFT, ABR_ORDER_BGR, ABR_SCALE_NONE,
+                           .has_objectness = true, .iou = 0.45f, .across_classes = true },
+    [ABR_LAYOUT_YOLO_NAS] = { "yolo-nas", abr_match_pair, .has_corners = true, .iou = 0.7f },
+    [ABR_LAYOUT_DETR] = { "detr", abr_match_detr, ABR_FIT_STRETCH, .scaling = ABR_SCALE_IMAGENET },
+    [ABR_LAYOUT_SIGMOID_DETR] = { "sigmoid-detr", abr_match_sigmoid_detr, ABR_FIT_STRETCH,
+                                  .scaling = ABR_SCALE_IMAGENET },
+    [ABR_LAYOUT_RTDETR] = { "rtdetr", abr_match_rtdetr, .fit = ABR_FIT_STRETCH },
+    [ABR_LAYOUT_BOXES] = { "boxes", abr_match_boxes, .has_corners = true },
+    [ABR_LAYOUT_BOXES_NMS] = { "boxes-nms", abr_match_boxes, .has_corners = true, .iou = 0.45f },
+    [ABR_LAYOUT_CLASSIFIER] = { "classifier", abr_match_classifier, ABR_FIT_CROP, .scaling = ABR_SCALE_IMAGENET },
+};
+
+const abr_family *abr_family_of(abr_layout layout)
+{
+    return (size_t)layout < ABR_COUNT(families) ? &families[layout] : NULL;
+}
+
+const char *abr_layout_name(abr_layout layout)
+{
+    return abr_family_of(layout) ? families[layout].name : NULL;
+}
 
 /* The first sample of an output, as a matrix. */
 static abr_value *first_sample(abr_graph *g, abr_value *output, int axis, int64_t start, int64_t count)
@@ -12,40 +42,45 @@ static abr_value *first_sample(abr_graph *g, abr_value *output, int axis, int64_
                              ABR_SHAPE(part->shape.dims[1], abr_shape_product(&part->shape, 2, part->shape.rank)));
 }
 
+static abr_value *probabilities(const abr_head *head, abr_graph *g, abr_value *x, int axis)
+{
+    return head->scores == ABR_NEEDS_SOFTMAX   ? abr_build_softmax(g, x, axis)
+           : head->scores == ABR_NEEDS_SIGMOID ? abr_build_activate(g, x, (abr_activation){ .kind = ABR_ACT_SIGMOID })
+                                               : x;
+}
+
+/* Each class of each row becomes an anchor, with its row's box. */
+static void spread_classes(abr_graph *g, abr_value **in)
+{
+    const int64_t rows = in[ABR_IN_SCORES]->shape.dims[0], classes = in[ABR_IN_SCORES]->shape.dims[1];
+    abr_value *boxes = abr_build_reshape(g, in[ABR_IN_BOXES], ABR_SHAPE(rows, 1, 4));
+    boxes = abr_build_broadcast(g, boxes, ABR_SHAPE(rows, classes, 4));
+    in[ABR_IN_BOXES] = abr_build_reshape(g, boxes, ABR_SHAPE(rows * classes, 4));
+    in[ABR_IN_SCORES] = abr_build_reshape(g, in[ABR_IN_SCORES], ABR_SHAPE(rows * classes, 1));
+}
+
 int64_t abr_head_build(const abr_head *head, abr_graph *g, abr_value *const *outputs)
 {
     g->scope = "candidates";
-    abr_value *in[ABR_SELECT_INPUTS] = { 0 }, *x = outputs[0];
-    const int64_t classes = (int64_t)head->class_count;
-    const int axis = head->anchors_last ? 1 : 2;
-    switch (head->layout) {
-    case ABR_LAYOUT_CLASSIFIER: /* Each class is an anchor. */
-        x = abr_build_reshape(g, x, ABR_SHAPE(x->shape.dims[0], classes));
-        in[ABR_IN_SCORES] = first_sample(g, head->gives_logits ? abr_build_softmax(g, x, 1) : x, 1, 0, classes);
-        break;
-    case ABR_LAYOUT_DETR: /* The last class means none. */
-        in[ABR_IN_SCORES] = first_sample(g, abr_build_softmax(g, outputs[!head->boxes_output], 2), 2, 0, classes);
-        x = outputs[head->boxes_output];
-        break;
-    case ABR_LAYOUT_BOXES:
-    case ABR_LAYOUT_BOXES_NMS:
-        in[ABR_IN_SCORES] = first_sample(g, x, axis, 4, 1);
-        in[ABR_IN_CLASSES] = first_sample(g, x, axis, 5, 1);
-        break;
-    case ABR_LAYOUT_YOLOV5:
-    case ABR_LAYOUT_YOLOX:
+    abr_value *in[ABR_SELECT_INPUTS] = { 0 }, *x = outputs[head->scores_output];
+    const int64_t scores = head->has_class_column ? 1 : (int64_t)head->class_count;
+    const bool classifies = head->layout == ABR_LAYOUT_CLASSIFIER; /* Each class is then an anchor. */
+    const int axis = head->anchors_last || classifies ? 1 : 2;
+    if (classifies)
+        x = abr_build_reshape(g, x, ABR_SHAPE(x->shape.dims[0], scores));
+    if (families[head->layout].has_objectness)
         in[ABR_IN_OBJECTNESS] = first_sample(g, abr_build_column(g, x, axis, 4), axis, 0, 1);
-        in[ABR_IN_SCORES] = first_sample(g, x, axis, 5, classes);
-        break;
-    default:
-        in[ABR_IN_SCORES] = first_sample(g, x, axis, 4, classes);
-    }
-    if (head->layout != ABR_LAYOUT_CLASSIFIER)
-        in[ABR_IN_BOXES] = first_sample(g, x, axis, 0, 4);
+    in[ABR_IN_SCORES] = first_sample(g, probabilities(head, g, x, axis), axis, head->first_score, scores);
+    if (head->has_class_column)
+        in[ABR_IN_CLASSES] = first_sample(g, x, axis, head->first_score + 1, 1);
+    if (!classifies)
+        in[ABR_IN_BOXES] = first_sample(g, outputs[head->boxes_output], axis, 0, 4);
+    if (!classifies && in[ABR_IN_BOXES]->shape.dims[0] != in[ABR_IN_SCORES]->shape.dims[0])
+        abr_graph_fail(g, ABR_BAD_MODEL, "the outputs have different numbers of scores and boxes");
+    if (!classifies && head->ranks_pairs)
+        spread_classes(g, in);
 
     const int64_t anchors = in[ABR_IN_SCORES]->shape.dims[0];
-    if (in[ABR_IN_BOXES] && in[ABR_IN_BOXES]->shape.dims[0] != anchors)
-        abr_graph_fail(g, ABR_BAD_MODEL, "the outputs have different numbers of scores and boxes");
     /* No score is above 1, so an anchor whose objectness fails is out whatever its classes score. */
     abr_value *gated = in[ABR_IN_OBJECTNESS] ? in[ABR_IN_OBJECTNESS] : in[ABR_IN_SCORES];
     in[ABR_IN_PASSED] = abr_graph_add(g, (abr_node){ ABR_GATE, ABR_INPUTS(gated) }, ABR_BOOL, ABR_SHAPE(anchors));

@@ -2,35 +2,50 @@
 #ifndef ABR_VISION_HEAD_H
 #define ABR_VISION_HEAD_H
 
-#include "graph/network.h"
+#include "vision/evidence.h"
 
-#include <abreast/model.h>
+#include <abreast/request.h>
 
+/* Exports of one family give boxes in pixels or as fractions of the input, and only the values tell which. A head
+ * that was recognised on weak evidence takes one kind: the other shows that the guess was wrong. */
+typedef enum { ABR_EITHER_UNITS, ABR_ONLY_PIXELS, ABR_ONLY_FRACTIONS } abr_units;
+
+/* Where one model's boxes and scores are. The boxes are the first four columns of their output. */
 typedef struct {
     abr_layout layout;
-    size_t class_count;  /* 0 if the outputs do not say. */
-    bool anchors_last;   /* The output is [B,columns,A]. */
-    bool on_grid;        /* YOLOX's boxes are relative to their cells. */
-    bool gives_logits;   /* A classifier that leaves out its softmax. */
-    size_t boxes_output; /* DETR's; the other of its first two outputs has the logits. */
+    bool guessed;       /* The caller did not name the layout. */
+    size_t class_count; /* 0 if the outputs do not say. */
+    size_t boxes_output, scores_output;
+    int64_t first_score;   /* Its column. */
+    bool anchors_last;     /* The output is [B,columns,A]. */
+    bool has_class_column; /* One score, and then its class's number. */
+    bool ranks_pairs;      /* Each class of each row is a candidate, and not only the best. */
+    bool on_grid;          /* YOLOX's boxes are relative to their cells. */
+    enum { ABR_PROBABILITIES, ABR_NEEDS_SOFTMAX, ABR_NEEDS_SIGMOID } scores;
+    abr_units units;
 } abr_head;
 
-/* A network built at one size, and what its metadata says. */
+/* A row of the table of heads: what the models of one layout share, and what their framework does by default. */
 typedef struct {
-    const abr_network *network;
-    const abr_graph *graph;
-    abr_value *const *outputs;
-    int height, width;
-    size_t label_count;
-} abr_evidence;
+    const char *name;
+    /* Fills in a head whose `layout` and `guessed` are set; false if the outputs do not fit it. */
+    bool (*match)(abr_head *head, const abr_evidence *evidence);
+    abr_fit fit;
+    abr_order order;
+    enum { ABR_SCALE_TO_ONE, ABR_SCALE_NONE, ABR_SCALE_IMAGENET } scaling;
+    bool has_corners; /* Rather than a centre and a size. */
+    bool has_objectness;
+    float iou; /* For NMS; 0 if it needs none. */
+    bool across_classes;
+} abr_family;
+
+/* NULL past the last layout. */
+const abr_family *abr_family_of(abr_layout layout);
 
 /* Finds the layout if `wanted` is ABR_LAYOUT_AUTO, and checks that the outputs fit it. */
 bool abr_head_recognise(abr_head *head, abr_layout wanted, const abr_evidence *evidence, abr_error *err);
 
 /* Adds SelectCandidates for the first sample of the outputs, and returns the number of anchors. */
 int64_t abr_head_build(const abr_head *head, abr_graph *graph, abr_value *const *outputs);
-
-/* The cells of the grids whose strides go from `finest` to `coarsest` by doubling. */
-int64_t abr_grid_cells(int height, int width, int finest, int coarsest);
 
 #endif

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "graph/build.h"
 
+#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -92,32 +93,62 @@ void abr_input_try_shrinking(abr_image_input *input, const abr_network *network)
     abr_graph_free(&graph);
 }
 
-abr_settings abr_input_settings(const abr_image_input *input, const abr_network *network, abr_layout layout)
+/* Replaces `values` with a list of three in RF-DETR's metadata, if it has that. */
+static void read_rfdetr_triple(const abr_network *network, const char *field, float values[3])
 {
-    static const float imagenet_mean[] = { 0.485f, 0.456f, 0.406f }, imagenet_deviation[] = { 0.229f, 0.224f, 0.225f };
-    const bool classifies = layout == ABR_LAYOUT_CLASSIFIER, by_ultralytics = abr_network_metadata(network, "task");
-    const bool unscaled = layout == ABR_LAYOUT_YOLOX || input->type == ABR_UINT8;
-    const bool imagenet =
-        (layout == ABR_LAYOUT_DETR || (classifies && !by_ultralytics)) && !unscaled && input->channels == 3;
+    const char *text = abr_rfdetr_field(network, field);
+    locale_t plain = text ? newlocale(LC_ALL_MASK, "C", NULL) : NULL;
+    if (!plain)
+        return;
+    float read[3];
+    int count = 0;
+    for (char *end; count < 3; count++, text = end) {
+        text += strspn(text, "[, \t\r\n");
+        read[count] = strtof_l(text, &end, plain);
+        if (end == text)
+            break;
+    }
+    freelocale(plain);
+    if (count == 3)
+        memcpy(values, read, sizeof read);
+}
+
+/* An export keeps these names when it loses its metadata. YOLOv5's classifiers have them too, but give logits. */
+static bool is_named_as_ultralytics(const abr_network *network)
+{
+    return strcmp(network->inputs[0]->tensor.name, "images") == 0 &&
+           strcmp(network->declared_outputs[0].name, "output0") == 0;
+}
+
+abr_settings abr_input_settings(const abr_image_input *input, const abr_network *network, const abr_head *head)
+{
+    const abr_family *family = abr_family_of(head->layout);
+    const bool classifies = head->layout == ABR_LAYOUT_CLASSIFIER;
+    const bool named = classifies && is_named_as_ultralytics(network);
+    const bool by_ultralytics =
+        classifies && (abr_network_metadata(network, "task") || (named && head->scores == ABR_PROBABILITIES));
+    const bool by_yolov5 = named && !by_ultralytics && abr_network_metadata(network, "stride");
+    const bool unscaled = family->scaling == ABR_SCALE_NONE || input->type == ABR_UINT8;
+    const bool imagenet = family->scaling == ABR_SCALE_IMAGENET && !by_ultralytics && !unscaled && input->channels == 3;
     abr_settings settings = {
         .struct_size = sizeof settings,
         .confidence = classifies ? 0 : 0.25f,
-        .iou = 0.7f,
+        .iou = family->iou > 0 ? family->iou : 0.7f, /* Under nvinfer's arithmetic, every head has NMS. */
         .max_objects = classifies ? 5 : 300,
         .height = input->height,
         .width = input->width,
-        .fit = classifies                                                 ? ABR_FIT_CROP
-               : layout == ABR_LAYOUT_DETR || layout == ABR_LAYOUT_RTDETR ? ABR_FIT_STRETCH
-               : layout == ABR_LAYOUT_YOLOX                               ? ABR_FIT_TOP_LEFT
-                                                                          : ABR_FIT_LETTERBOX,
-        .order = layout == ABR_LAYOUT_YOLOX ? ABR_ORDER_BGR : ABR_ORDER_RGB,
+        .fit = family->fit,
+        .order = family->order,
         .pad = 114,
-        .crop_fraction = classifies && imagenet ? 0.875f : 1,
-        .raw_outputs = layout == ABR_LAYOUT_RAW,
+        .crop_fraction = classifies && imagenet && !by_yolov5 ? 0.875f : 1,
+        .raw_outputs = head->layout == ABR_LAYOUT_RAW,
     };
+    float mean[] = { 0.485f, 0.456f, 0.406f }, deviation[] = { 0.229f, 0.224f, 0.225f };
+    read_rfdetr_triple(network, "means", mean);
+    read_rfdetr_triple(network, "stds", deviation);
     for (int c = 0; c < 3; c++) {
-        settings.mean[c] = imagenet ? 255 * imagenet_mean[c] : 0;
-        settings.deviation[c] = imagenet ? 255 * imagenet_deviation[c] : unscaled ? 1 : 255;
+        settings.mean[c] = imagenet ? 255 * mean[c] : 0;
+        settings.deviation[c] = imagenet ? 255 * deviation[c] : unscaled ? 1 : 255;
     }
     return settings;
 }

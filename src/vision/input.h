@@ -3,7 +3,7 @@
 #define ABR_VISION_INPUT_H
 
 #include "backend/picture.h"
-#include "graph/network.h"
+#include "vision/head.h"
 
 typedef struct {
     abr_type type;
@@ -30,8 +30,8 @@ bool abr_input_smaller(const abr_image_input *input, int *height, int *width);
 /* Sets `shrinks`. Some exports declare a free size, and yet have one size's grid among their constants. */
 void abr_input_try_shrinking(abr_image_input *input, const abr_network *network);
 
-/* What the frameworks that use `layout` do by default. */
-abr_settings abr_input_settings(const abr_image_input *input, const abr_network *network, abr_layout layout);
+/* What the head's framework does by default. */
+abr_settings abr_input_settings(const abr_image_input *input, const abr_network *network, const abr_head *head);
 
 /* A frame as the model sees it. */
 typedef struct {

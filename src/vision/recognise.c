@@ -1,230 +1,298 @@
-/* Telling layouts apart. Shapes come first; where two layouts share one, the graph's last nodes decide. */
+/* Telling layouts apart. Shapes come first; where two layouts share one, the metadata and the graph decide. */
 #include "vision/head.h"
 
 #include "base/numbers.h"
+#include "vision/match.h"
 
 #include <stdio.h>
 #include <string.h>
 
-/* Heads that choose their own boxes give a few hundred; DETR proper has 100 queries, and its sigmoid kin 300 or more.
- */
-enum { MOST_FINISHED_BOXES = 1000, RTDETR_QUERIES = 300, KEY_POINTS = 17 };
+/* Heads that choose their own boxes give a few hundred. */
+enum { MOST_FINISHED_BOXES = 1000, POSE_COLUMNS = 6 + 3 * 17 };
 
-static const char *const layout_names[] = { "auto", "raw",    "yolov5", "yolov8",    "yolox",
-                                            "detr", "rtdetr", "boxes",  "boxes-nms", "classifier" };
-
-const char *abr_layout_name(abr_layout layout)
+/* What guess() gives: the rest of a head is left to its family's `match`. */
+static abr_head guessed(abr_layout layout, abr_units units)
 {
-    return (size_t)layout < ABR_COUNT(layout_names) ? layout_names[layout] : NULL;
+    return (abr_head){ .layout = layout, .guessed = true, .units = units };
 }
 
-int64_t abr_grid_cells(int height, int width, int finest, int coarsest)
+static const abr_head undecided = { .layout = ABR_LAYOUT_AUTO };
+
+static bool is_among(const char *word, const char *const *words, size_t count)
 {
-    int64_t cells = 0;
-    for (int stride = finest; stride <= coarsest; stride *= 2)
-        cells += abr_divide_up(height, stride) * abr_divide_up(width, stride);
-    return cells;
+    while (count && strcmp(word, words[count - 1]) != 0)
+        count--;
+    return count;
 }
 
-static bool is_grid(const abr_evidence *e, int64_t anchors, int per_cell)
-{
-    if (anchors == RTDETR_QUERIES) /* A few small sizes have as many cells, by chance. */
-        return false;
-    static const int strides[][2] = { { 8, 32 }, { 8, 64 }, { 4, 32 }, { 16, 32 } };
-    for (size_t i = 0; i < ABR_COUNT(strides); i++)
-        if (anchors == per_cell * abr_grid_cells(e->height, e->width, strides[i][0], strides[i][1]))
-            return true;
-    return false;
-}
-
-static bool metadata_is(const abr_evidence *e, const char *key, const char *value)
+static bool metadata_has(const abr_evidence *e, const char *key, const char *part)
 {
     const char *found = abr_network_metadata(e->network, key);
-    return found && strcmp(found, value) == 0;
+    return found && strcasestr(found, part);
 }
 
-/* A step of a cast to float16 and back, or of quantization. */
-static bool only_converts(const abr_node *node)
+static bool is_named(const abr_evidence *e, size_t output, const char *name)
 {
-    const bool by_number =
-        node->primitive == ABR_BINARY && node->inputs[1]->data && abr_shape_elements(&node->inputs[1]->shape) == 1;
-    return by_number || node->primitive == ABR_CAST || node->primitive == ABR_QUANTIZE ||
-           node->primitive == ABR_DEQUANTIZE || (node->primitive == ABR_UNARY && node->function == ABR_FN_ROUND) ||
-           (node->primitive == ABR_ACTIVATE && node->activation.kind == ABR_ACT_CLIP);
+    return strcmp(e->network->declared_outputs[output].name, name) == 0;
 }
 
-/* The concatenation that makes an output, or NULL. */
-static const abr_node *joining(const abr_value *x)
+/* The last layer that does more than reshape or convert the first output; "" if that is not known. */
+static const char *last_layer(const abr_network *network)
 {
-    while (x->producer && !abr_value_is(x, ABR_CONCAT) &&
-           (abr_only_rearranges(x->producer) || only_converts(x->producer)))
-        x = x->producer->inputs[0];
-    return abr_value_is(x, ABR_CONCAT) ? x->producer : NULL;
+    static const char *const passing[] = { "Cast",           "DequantizeLinear", "Dropout", "Flatten",  "Identity",
+                                           "QuantizeLinear", "Reshape",          "Squeeze", "Unsqueeze" };
+    const abr_layer *layer = network->outputs[0]->producer;
+    while (layer && layer->input_count && layer->inputs[0] &&
+           (is_among(layer->type, passing, ABR_COUNT(passing)) ||
+            (strcmp(layer->type, "Div") == 0 && layer->input_count == 2 && layer->inputs[1] &&
+             layer->inputs[1]->tensor.data)))
+        layer = layer->inputs[0]->producer;
+    return layer ? layer->type : "";
 }
 
-/* The node that computes the first or the last part of a concatenated output; NULL if it is not concatenated. */
-static const abr_node *source_of_part(const abr_value *x, bool last)
+/* Nothing proves that [B,N] is an embedding. It is taken for logits only if it has neither the width of one nor a last
+ * layer that a classifier would not have. */
+static bool may_be_embedding(const abr_evidence *e, const abr_head *head)
 {
-    const abr_node *node = joining(x);
-    while (node && abr_only_rearranges(node))
-        node = node->inputs[last ? node->input_count - 1 : 0]->producer;
-    return node;
-}
-
-static bool is_exponential(const abr_node *node)
-{
-    return node->primitive == ABR_UNARY && node->function == ABR_FN_EXP;
-}
-
-static bool is_sigmoid(const abr_node *node)
-{
-    return node && node->activation.kind == ABR_ACT_SIGMOID;
-}
-
-static bool has_node(const abr_evidence *e, bool (*is_wanted)(const abr_node *node))
-{
-    const abr_node *node = e->graph->first;
-    while (node && !is_wanted(node))
-        node = node->next;
-    return node;
-}
-
-static bool is_probability(const abr_value *x)
-{
-    while (x->producer && (abr_only_rearranges(x->producer) || only_converts(x->producer)))
-        x = x->producer->inputs[0];
-    return abr_value_is(x, ABR_SOFTMAX) || is_sigmoid(x->producer);
-}
-
-static abr_layout guess_rows_on_grid(const abr_evidence *e, int64_t anchors, int64_t columns)
-{
-    const abr_node *boxes = source_of_part(e->outputs[0], false), *last = source_of_part(e->outputs[0], true);
-    if (columns == 6 && last && last->primitive == ABR_CAST) /* A class number, not one class's score. */
-        return ABR_LAYOUT_BOXES_NMS;
-    if (e->label_count && columns == 4 + (int64_t)e->label_count && is_grid(e, anchors, 1))
-        return ABR_LAYOUT_YOLOV8;
-    if (columns == 6 && e->label_count != 1 && !is_sigmoid(last))
-        return ABR_LAYOUT_AUTO;
-    if (is_grid(e, anchors, 3))
-        return ABR_LAYOUT_YOLOV5;
-    /* YOLOX leaves its boxes raw, or decodes them with an exponential. Other families of this shape do neither. */
-    return boxes && boxes->primitive == ABR_BINARY && !has_node(e, is_exponential) ? ABR_LAYOUT_AUTO : ABR_LAYOUT_YOLOX;
-}
-
-static bool is_pair_of_queries(const abr_evidence *e)
-{
-    if (e->network->output_count < 2)
+    enum { IMAGENET_CLASSES = 1000, NARROWEST = 128, WIDTH_STEP = 64 };
+    static const char *const normalising[] = { "Div", "LayerNormalization", "LpNormalization", "Relu", "Tanh" };
+    static const char *const pooling[] = { "AveragePool",       "BatchNormalization", "Gather",
+                                           "GlobalAveragePool", "GlobalMaxPool",      "ReduceMean" };
+    const char *last = last_layer(e->network);
+    const size_t width = head->class_count;
+    if (head->scores == ABR_PROBABILITIES || strcmp(last, "LogSoftmax") == 0 || e->has_labels_file ||
+        e->label_count == width || abr_metadata_is(e->network, "task", "classify") || width == IMAGENET_CLASSES ||
+        width == IMAGENET_CLASSES + 1)
         return false;
-    const abr_shape *a = &e->outputs[0]->shape, *b = &e->outputs[1]->shape;
-    return a->rank == 3 && b->rank == 3 && a->dims[1] == b->dims[1] && (a->dims[2] == 4 || b->dims[2] == 4);
+    return is_among(last, normalising, ABR_COUNT(normalising)) ||
+           (width >= NARROWEST && (width % WIDTH_STEP == 0 || is_among(last, pooling, ABR_COUNT(pooling))));
 }
 
-static bool is_list_of_scores(const abr_shape *shape)
+static abr_head guess_pair(const abr_evidence *e, const abr_head *pair)
 {
-    return shape->rank >= 2 && abr_shape_product(shape, 2, shape->rank) == 1;
+    enum { COCO_CLASSES = 80, COCO_IDS = 91 };
+    const int64_t rows = e->outputs[0]->shape.dims[1];
+    const size_t columns = pair->class_count;
+    const bool finished = abr_is_probability(abr_first_origin(e, e->outputs[pair->scores_output]));
+    if (abr_has_layer(e->network, "NonMaxSuppression"))
+        return undecided;
+    if (is_named(e, pair->boxes_output, "dets") || abr_network_metadata(e->network, "rfdetr_inference"))
+        return guessed(ABR_LAYOUT_SIGMOID_DETR, ABR_ONLY_FRACTIONS);
+    if (rows == abr_grid_cells(e->height, e->width, 8, 32) && (finished || rows > MOST_FINISHED_BOXES))
+        return e->outputs[0]->shape.dims[2] == 4 ? guessed(ABR_LAYOUT_YOLO_NAS, ABR_ONLY_PIXELS) : undecided;
+    /* The DETRs that take a sigmoid differ in how they scale pixels, so it is only of use to rule them out. They have
+     * deformable attention or more queries, and no column for "none". */
+    if (finished || rows >= ABR_RTDETR_QUERIES || abr_has_layer(e->network, "GridSample") || columns == COCO_CLASSES ||
+        columns == COCO_IDS || columns == e->label_count)
+        return undecided;
+    const bool as_detr = pair->scores_output == 0 || columns == COCO_IDS + 1 ||
+                         strstr(e->network->declared_outputs[pair->scores_output].name, "logits");
+    return as_detr ? guessed(ABR_LAYOUT_DETR, ABR_ONLY_FRACTIONS) : undecided;
 }
 
-static abr_layout guess(const abr_evidence *e)
+static abr_head guess_yolov8(const abr_evidence *e)
+{
+    /* YOLOv9 writes the metadata of YOLOv5, and Ultralytics adds a task. */
+    const bool as_yolov9 = abr_network_metadata(e->network, "stride") && abr_network_metadata(e->network, "names") &&
+                           !abr_network_metadata(e->network, "task") && !abr_network_metadata(e->network, "imgsz");
+    return guessed(as_yolov9 || abr_has_twin_outputs(e) ? ABR_LAYOUT_YOLOV9 : ABR_LAYOUT_YOLOV8, ABR_EITHER_UNITS);
+}
+
+static abr_head guess_rows_on_grid(const abr_evidence *e, int64_t anchors, int64_t columns)
+{
+    const abr_origin boxes = abr_first_origin(e, e->outputs[0]);
+    const abr_origin last = abr_column_origin(e, e->outputs[0], 2, columns - 1);
+    if (columns == 6 && abr_is_class_number(last))
+        return guessed(ABR_LAYOUT_BOXES_NMS, ABR_ONLY_PIXELS);
+    if (e->label_count && columns == 4 + (int64_t)e->label_count && abr_is_grid(e, anchors, 1))
+        return guess_yolov8(e);
+    if (columns == 6 && e->label_count != 1 && !abr_is_probability(last))
+        return undecided;
+    if (abr_is_grid(e, anchors, 3))
+        return guessed(ABR_LAYOUT_YOLOV5, ABR_EITHER_UNITS);
+    /* NanoDet has its scores first, and a fourth stride. */
+    if (abr_is_probability(boxes) ||
+        (anchors == abr_grid_cells(e->height, e->width, 8, 64) && !abr_is_probability(last)))
+        return undecided;
+    /* YOLOX leaves its boxes raw, or decodes them with an exponential. Other families of this shape do neither. */
+    const bool computed = boxes.concat && boxes.node && boxes.node->primitive == ABR_BINARY;
+    return computed && !abr_computes(e, ABR_FN_EXP) ? undecided : guessed(ABR_LAYOUT_YOLOX, ABR_EITHER_UNITS);
+}
+
+/* Rows that NMS or an end-to-end head has chosen. What follows a row's class is known only for Ultralytics' exports,
+ * where one more column is an angle, and makes the box another. */
+static abr_head guess_finished_rows(const abr_evidence *e, int64_t columns)
+{
+    const bool has_task = abr_network_metadata(e->network, "task");
+    const bool known = columns == 6 || columns == POSE_COLUMNS || columns == 6 + abr_prototype_count(e) ||
+                       (columns > 7 && (has_task || is_named(e, 0, "output0")));
+    const bool has_corners = has_task && !abr_has_layer(e->network, "GridSample");
+    return known ? guessed(ABR_LAYOUT_BOXES, has_corners ? ABR_EITHER_UNITS : ABR_ONLY_PIXELS) : undecided;
+}
+
+static bool has_finished_rows(const abr_evidence *e, bool is_rtdetr)
+{
+    return abr_has_layer(e->network, "NonMaxSuppression") || metadata_has(e, "args", "'nms': True") ||
+           abr_metadata_is(e->network, "end2end", "True") ||
+           (!is_rtdetr && abr_has_layer(e->network, "TopK") &&
+            (e->sketched || abr_is_class_number(abr_column_origin(e, e->outputs[0], 2, 5))));
+}
+
+/* A few hundred rows, with no sign of who chose them. */
+static abr_head guess_queries(const abr_evidence *e, bool is_rtdetr, int64_t rows, int64_t columns)
+{
+    const bool named = e->label_count && columns == 4 + (int64_t)e->label_count;
+    if (is_rtdetr && (named || columns == 6 || rows == ABR_RTDETR_QUERIES))
+        return guessed(ABR_LAYOUT_RTDETR, ABR_EITHER_UNITS);
+    if (columns >= 6 && (columns == 6 || columns == 6 + abr_prototype_count(e)) &&
+        !abr_is_probability(abr_column_origin(e, e->outputs[0], 2, 5))) {
+        const bool not_yolo = abr_metadata_is(e->network, "end2end", "False") && rows == ABR_RTDETR_QUERIES;
+        return guessed(not_yolo ? ABR_LAYOUT_RTDETR : ABR_LAYOUT_BOXES, not_yolo ? ABR_EITHER_UNITS : ABR_ONLY_PIXELS);
+    }
+    if (abr_metadata_is(e->network, "task", "pose") || abr_metadata_is(e->network, "task", "segment"))
+        return guess_finished_rows(e, columns);
+    return named || rows == ABR_RTDETR_QUERIES ? guessed(ABR_LAYOUT_RTDETR, ABR_ONLY_FRACTIONS) : undecided;
+}
+
+static abr_head guess_matrix(const abr_evidence *e, int64_t rows, int64_t columns)
+{
+    const abr_origin first = abr_first_origin(e, e->outputs[0]);
+    /* A map of the picture, or a reader's symbols at each step. */
+    if ((rows == e->height && columns == e->width) || (first.node && first.node->primitive == ABR_SOFTMAX))
+        return undecided;
+    if (abr_metadata_is(e->network, "head", "RTDETRDecoder"))
+        return guessed(ABR_LAYOUT_RTDETR, ABR_EITHER_UNITS);
+    const bool is_rtdetr = abr_has_layer(e->network, "GridSample") || abr_is_probability(first) ||
+                           metadata_has(e, "description", "rtdetr") || metadata_has(e, "description", "rt-detr");
+    const bool columns_on_grid = abr_is_grid(e, columns, 1);
+    const bool rows_on_grid = abr_is_grid(e, rows, 3) || abr_is_grid(e, rows, 1);
+    if (columns >= 6 && !(columns_on_grid && columns > rows) && !(rows_on_grid && rows > MOST_FINISHED_BOXES) &&
+        has_finished_rows(e, is_rtdetr))
+        return guess_finished_rows(e, columns);
+    if (columns >= 6 && rows_on_grid && !columns_on_grid)
+        return guess_rows_on_grid(e, rows, columns);
+    if (rows >= 5 && (columns_on_grid || (e->label_count && rows == 4 + (int64_t)e->label_count)))
+        return guess_yolov8(e);
+    return columns > 4 && rows <= MOST_FINISHED_BOXES ? guess_queries(e, is_rtdetr, rows, columns) : undecided;
+}
+
+static abr_head guess(const abr_evidence *e)
 {
     const abr_shape *shape = &e->outputs[0]->shape;
-    const int64_t rows = shape->dims[1], columns = shape->dims[2];
-    if (is_pair_of_queries(e))
-        return rows < RTDETR_QUERIES ? ABR_LAYOUT_DETR : ABR_LAYOUT_AUTO;
-    if (is_list_of_scores(shape))
-        return e->network->output_count == 1 && rows > 1 ? ABR_LAYOUT_CLASSIFIER : ABR_LAYOUT_AUTO;
-    if (shape->rank != 3 || metadata_is(e, "task", "obb"))
-        return ABR_LAYOUT_AUTO;
-    if (columns >= 6 && metadata_is(e, "end2end", "True"))
-        return ABR_LAYOUT_BOXES;
-    if (columns >= 6 && (is_grid(e, rows, 3) || is_grid(e, rows, 1)) && !is_grid(e, columns, 1))
-        return guess_rows_on_grid(e, rows, columns);
-    if (rows >= 5 && (is_grid(e, columns, 1) || (e->label_count && rows == 4 + (int64_t)e->label_count)))
-        return ABR_LAYOUT_YOLOV8;
-    if (columns == 6 && rows <= MOST_FINISHED_BOXES && !(e->label_count == 2 && is_probability(e->outputs[0])))
-        return ABR_LAYOUT_BOXES;
-    const bool named = e->label_count && columns == 4 + (int64_t)e->label_count;
-    return columns > 4 && rows <= MOST_FINISHED_BOXES && (named || rows == RTDETR_QUERIES) ? ABR_LAYOUT_RTDETR
-                                                                                           : ABR_LAYOUT_AUTO;
+    abr_head pair = { 0 }, list = { 0 };
+    if (abr_match_pair(&pair, e))
+        return guess_pair(e, &pair);
+    if (!abr_match_classifier(&list, e))
+        return shape->rank == 3 ? guess_matrix(e, shape->dims[1], shape->dims[2]) : undecided;
+    return e->network->output_count == 1 && list.class_count > 1 && !abr_has_layer(e->network, "NonMaxSuppression") &&
+                   !may_be_embedding(e, &list)
+               ? guessed(ABR_LAYOUT_CLASSIFIER, ABR_EITHER_UNITS)
+               : undecided;
 }
 
-static bool fit_queries(abr_head *head, const abr_evidence *e)
+static bool matches(abr_head *head, const abr_evidence *e)
 {
-    if (!is_pair_of_queries(e))
-        return false;
-    const bool second = e->outputs[1]->shape.dims[2] == 4, first = e->outputs[0]->shape.dims[2] == 4;
-    head->boxes_output = first && second ? !strstr(e->network->declared_outputs[0].name, "box") : second;
-    head->class_count = abr_max(e->outputs[!head->boxes_output]->shape.dims[2] - 1, 0);
-    return head->class_count && e->outputs[1]->type == ABR_FLOAT32;
+    const abr_family *family = abr_family_of(head->layout);
+    return family->match && e->outputs[0]->type == ABR_FLOAT32 && abr_shape_elements(&e->outputs[0]->shape) &&
+           family->match(head, e);
 }
 
-/* Masks' coefficients or key points may follow the scores. */
-static size_t classes_among(const abr_evidence *e, size_t columns)
+/* An oriented head has one column after its scores, and turns its boxes by that angle. */
+static bool seems_oriented(const abr_head *head, const abr_evidence *e)
 {
-    const abr_node *concat = joining(e->outputs[0]);
-    const bool has_extras = metadata_is(e, "task", "segment") || metadata_is(e, "task", "pose");
-    if (concat && concat->input_count > 2 && concat->inputs[0]->shape.dims[concat->axis] == 4 &&
-        is_probability(concat->inputs[1]) && concat->output->shape.dims[concat->axis] == 4 + (int64_t)columns)
-        return concat->inputs[1]->shape.dims[concat->axis];
-    if (e->network->output_count == 2 && e->outputs[1]->shape.rank == 4)
-        return abr_max((int64_t)columns - e->outputs[1]->shape.dims[1], 0);
-
-    if (e->label_count && e->label_count < columns && (has_extras || columns - e->label_count == 3 * KEY_POINTS))
-        return e->label_count;
-    return has_extras ? 0 : columns;
+    if (abr_family_of(head->layout)->match != abr_match_yolov8)
+        return false;
+    const size_t columns = e->outputs[0]->shape.dims[head->anchors_last ? 1 : 2] - 4;
+    if (columns == e->label_count)
+        return false;
+    return columns == head->class_count + 1 || abr_computes(e, ABR_FN_COS) ||
+           (e->label_count && columns == e->label_count + 1 && !abr_network_metadata(e->network, "task"));
 }
 
-/* Fills in the rest of a head whose layout is set; false if the outputs do not fit it. */
-static bool fit(abr_head *head, const abr_evidence *e, bool guessed)
+/* The step to which the first output is quantized; 0 if it is not. */
+static float output_step(const abr_network *network)
 {
-    const abr_value *output = e->outputs[0];
-    const abr_shape *shape = &output->shape;
-    if (output->type != ABR_FLOAT32 || !abr_shape_elements(shape))
-        return false;
-    if (head->layout == ABR_LAYOUT_DETR)
-        return fit_queries(head, e);
-    if (head->layout == ABR_LAYOUT_CLASSIFIER) {
-        head->class_count = shape->dims[1];
-        head->gives_logits = !is_probability(output);
-        return is_list_of_scores(shape);
-    }
-    if (shape->rank != 3)
-        return false;
-    head->anchors_last =
-        head->layout == ABR_LAYOUT_YOLOV8 && (is_grid(e, shape->dims[2], 1) || !is_grid(e, shape->dims[1], 1));
-    const int64_t anchors = shape->dims[head->anchors_last ? 2 : 1], columns = shape->dims[head->anchors_last ? 1 : 2];
-    if (head->layout == ABR_LAYOUT_BOXES || head->layout == ABR_LAYOUT_BOXES_NMS)
-        return columns >= 6;
+    const abr_layer *layer = network->outputs[0]->producer;
+    const abr_symbol *scale =
+        layer && strcmp(layer->type, "DequantizeLinear") == 0 && layer->input_count > 1 ? layer->inputs[1] : NULL;
+    float step = 0;
+    if (scale && scale->tensor.data && scale->tensor.type == ABR_FLOAT32 &&
+        abr_tensor_bytes(&scale->tensor) == sizeof step)
+        memcpy(&step, scale->tensor.data, sizeof step);
+    return step;
+}
 
-    const bool has_objectness = head->layout == ABR_LAYOUT_YOLOV5 || head->layout == ABR_LAYOUT_YOLOX;
-    const size_t scores = abr_max(columns - 4 - has_objectness, 0);
-    head->class_count = classes_among(e, scores);
-    const abr_node *last = source_of_part(e->outputs[0], true);
-    if (guessed && head->class_count == scores && last && last->primitive == ABR_BINARY &&
-        !is_probability(last->output) && has_node(e, is_sigmoid))
-        return false; /* Not all are scores, and nothing says how many are. */
-    head->on_grid = head->layout == ABR_LAYOUT_YOLOX && !has_node(e, is_exponential);
-    return head->class_count && (!head->on_grid || anchors == abr_grid_cells(e->height, e->width, 8, 32) ||
-                                 anchors == abr_grid_cells(e->height, e->width, 8, 64));
+typedef struct {
+    char text[112];
+} phrase;
+
+static void append(phrase *p, const char *separator, const char *item)
+{
+    const size_t at = strlen(p->text), room = sizeof p->text - at;
+    if ((size_t)snprintf(p->text + at, room, "%s%s", at ? separator : "", item) >= room)
+        memcpy(p->text + sizeof p->text - sizeof "...", "...", sizeof "...");
+}
+
+/* Whether a layout is worth naming: it fits, reads what the model gives, and has more anchors than columns. */
+static bool is_a_choice(abr_layout layout, const abr_evidence *e)
+{
+    abr_head head = { .layout = layout };
+    if (!matches(&head, e))
+        return false;
+    if (abr_match_pair(&(abr_head){ 0 }, e))
+        return head.boxes_output != head.scores_output;
+    if (layout == ABR_LAYOUT_CLASSIFIER)
+        return e->network->output_count == 1;
+    const int64_t *dims = e->outputs[0]->shape.dims;
+    return e->network->output_count <= 2 && (head.anchors_last ? dims[2] >= dims[1] : dims[1] >= dims[2]);
+}
+
+static bool refuse(abr_layout wanted, const abr_evidence *e, abr_error *err)
+{
+    phrase outputs = { 0 }, choices = { 0 };
+    for (size_t i = 0; i < e->network->output_count; i++)
+        append(&outputs, ", ", abr_shape_text(&e->outputs[i]->shape).text);
+    if (wanted != ABR_LAYOUT_AUTO)
+        return abr_fail(err, ABR_BAD_ARGUMENT,
+                        "the outputs (%s) do not fit --layout %s; --layout raw hands over any tensors", outputs.text,
+                        abr_layout_name(wanted));
+    for (abr_layout layout = 0; abr_family_of(layout); layout++)
+        if (is_a_choice(layout, e))
+            append(&choices, ", ", abr_layout_name(layout));
+    const bool classifies = strcmp(choices.text, "classifier") == 0;
+    return abr_fail(err, ABR_UNSUPPORTED, "cannot tell how to read the outputs (%s): give %s%s%s--layout raw for %s",
+                    outputs.text, *choices.text ? "--layout " : "", choices.text, *choices.text ? ", or " : "",
+                    classifies ? "the tensor, as of an embedding" : "the tensors");
+}
+
+static bool recognise(abr_head *head, abr_layout wanted, const abr_evidence *e, abr_error *err)
+{
+    static const char *const map_tasks[] = { "semantic", "depth" };
+    const char *task = abr_network_metadata(e->network, "task");
+    if (task && is_among(task, map_tasks, ABR_COUNT(map_tasks)))
+        return abr_fail(err, ABR_UNSUPPORTED,
+                        "its task is %s, which gives maps and not objects: give --layout raw for the tensors", task);
+    *head = wanted == ABR_LAYOUT_AUTO ? guess(e) : (abr_head){ .layout = wanted };
+    const bool fits = matches(head, e);
+    if (abr_metadata_is(e->network, "task", "obb") || (fits && head->guessed && seems_oriented(head, e)))
+        return abr_fail(
+            err, ABR_UNSUPPORTED,
+            "its boxes are oriented, and Abreast reads only upright ones: give --layout raw for the tensors");
+    if (!fits)
+        return refuse(wanted, e, err);
+    const float step = output_step(e->network);
+    return step < 2 || !head->first_score ||
+           abr_fail(err, ABR_UNSUPPORTED,
+                    "its output is quantized in steps of %.2g, which rounds every score to 0: quantize it without the "
+                    "nodes that join boxes and scores, or give --layout raw for the tensors",
+                    step);
 }
 
 bool abr_head_recognise(abr_head *head, abr_layout wanted, const abr_evidence *e, abr_error *err)
 {
-    *head = (abr_head){ .layout = wanted == ABR_LAYOUT_AUTO ? guess(e) : wanted };
-    if (head->layout == ABR_LAYOUT_RAW || (head->layout != ABR_LAYOUT_AUTO && fit(head, e, wanted == ABR_LAYOUT_AUTO)))
+    *head = (abr_head){ .layout = wanted };
+    if (wanted == ABR_LAYOUT_RAW || recognise(head, wanted, e, err))
         return true;
     *head = (abr_head){ 0 };
-
-    char outputs[256] = "";
-    for (size_t i = 0, at = 0; i < e->network->output_count && at < sizeof outputs; i++)
-        at += snprintf(outputs + at, sizeof outputs - at, "%s%s", i ? ", " : "",
-                       abr_shape_text(&e->outputs[i]->shape).text);
-    if (wanted != ABR_LAYOUT_AUTO)
-        return abr_fail(err, ABR_BAD_ARGUMENT,
-                        "the outputs (%s) do not fit --layout %s; --layout raw hands over any tensors", outputs,
-                        abr_layout_name(wanted));
-    return abr_fail(
-        err, ABR_UNSUPPORTED,
-        "cannot tell how to read the outputs (%s): give --layout yolov5, yolov8, yolox, detr, rtdetr, boxes, "
-        "boxes-nms or classifier, or --layout raw for the tensors",
-        outputs);
+    return false;
 }

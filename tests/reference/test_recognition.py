@@ -40,8 +40,7 @@ def test_a_transposed_yolov8_is_not_taken_for_a_yolox(describe, ending):
 @pytest.mark.parametrize("head", [yolov5, yolov8])
 def test_key_points_are_not_taken_for_scores(describe, head):
     g = with_extra_columns(head(classes=1), 51, rows=head is yolov5)
-    assert "--layout" in describe(g)["frame_problem"]
-    assert describe(g, names=NAMES)["classes"] == 1
+    assert describe(g)["classes"] == describe(g, names=NAMES)["classes"] == 1
 
 
 def test_mask_coefficients_are_counted_by_their_prototypes(describe):

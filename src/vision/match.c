@@ -1,0 +1,149 @@
+#include "vision/match.h"
+
+#include "base/numbers.h"
+#include "vision/labels.h"
+
+#include <string.h>
+
+enum { KEY_POINTS = 17 };
+
+bool abr_has_twin_outputs(const abr_evidence *e)
+{
+    return e->network->output_count == 2 && e->outputs[0]->type == e->outputs[1]->type &&
+           abr_shape_equal(&e->outputs[0]->shape, &e->outputs[1]->shape);
+}
+
+int64_t abr_prototype_count(const abr_evidence *e)
+{
+    return e->network->output_count == 2 && e->outputs[1]->shape.rank == 4 ? e->outputs[1]->shape.dims[1] : 0;
+}
+
+static bool is_arithmetic(abr_origin origin)
+{
+    return origin.node && !abr_is_probability(origin) &&
+           (origin.node->primitive == ABR_BINARY || origin.node->primitive == ABR_CONV);
+}
+
+/* Whether the graph shows that not all of the columns are scores, though not how many are. */
+static bool hides_extras(const abr_head *head, const abr_evidence *e, const abr_value *output, int axis)
+{
+    const abr_origin last = abr_column_origin(e, output, axis, output->shape.dims[axis] - 1);
+    if (!last.concat || !abr_computes_sigmoid(e))
+        return false;
+    /* Key points end with a probability, and a sketch has no columns but the outer two. */
+    const abr_origin first = e->sketched && head->anchors_last && !e->label_count
+                                 ? abr_first_origin(e, last.concat->inputs[last.concat->input_count - 1])
+                                 : abr_column_origin(e, output, axis, head->first_score);
+    return is_arithmetic(first) || is_arithmetic(last);
+}
+
+/* Of the `columns` from the first score on. Masks' coefficients, key points or an angle may follow the scores. */
+static int64_t count_classes(const abr_head *head, const abr_evidence *e, int axis, int64_t columns)
+{
+    const abr_value *output = e->outputs[head->scores_output];
+    int64_t count = 0;
+    while (!e->sketched && count < abr_min(columns, ABR_MAX_LABELS) &&
+           abr_is_probability(abr_column_origin(e, output, axis, head->first_score + count)))
+        count++;
+    if (count)
+        return count;
+    if (abr_prototype_count(e))
+        return abr_max(columns - abr_prototype_count(e), 0);
+
+    const int64_t labels = (int64_t)e->label_count;
+    const bool has_extras = abr_metadata_is(e->network, "task", "segment") ||
+                            abr_metadata_is(e->network, "task", "pose") ||
+                            abr_network_metadata(e->network, "kpt_shape");
+    if (labels && labels < columns && (has_extras || columns - labels == (int64_t)3 * KEY_POINTS))
+        return labels;
+    return has_extras || (head->guessed && hides_extras(head, e, output, axis)) ? 0 : columns;
+}
+
+bool abr_match_rows(abr_head *head, const abr_evidence *e)
+{
+    const abr_shape *shape = &e->outputs[0]->shape;
+    const int axis = head->anchors_last ? 1 : 2;
+    head->first_score = 4 + abr_family_of(head->layout)->has_objectness;
+    if (shape->rank != 3 || shape->dims[axis] <= head->first_score)
+        return false;
+    head->class_count = count_classes(head, e, axis, shape->dims[axis] - head->first_score);
+    return head->class_count;
+}
+
+bool abr_match_yolov8(abr_head *head, const abr_evidence *e)
+{
+    const int64_t *dims = e->outputs[0]->shape.dims;
+    head->anchors_last = abr_is_grid(e, dims[2], 1) || !abr_is_grid(e, dims[1], 1);
+    head->boxes_output = head->scores_output = abr_has_twin_outputs(e);
+    return abr_match_rows(head, e);
+}
+
+bool abr_match_yolox(abr_head *head, const abr_evidence *e)
+{
+    const int64_t anchors = e->outputs[0]->shape.dims[1];
+    head->on_grid = !abr_computes(e, ABR_FN_EXP);
+    return abr_match_rows(head, e) && (!head->on_grid || anchors == abr_grid_cells(e->height, e->width, 8, 32) ||
+                                       anchors == abr_grid_cells(e->height, e->width, 8, 64));
+}
+
+bool abr_match_boxes(abr_head *head, const abr_evidence *e)
+{
+    head->first_score = 4;
+    head->has_class_column = true;
+    return e->outputs[0]->shape.rank == 3 && e->outputs[0]->shape.dims[2] >= 6;
+}
+
+bool abr_match_pair(abr_head *head, const abr_evidence *e)
+{
+    if (e->network->output_count < 2 || e->outputs[1]->type != ABR_FLOAT32)
+        return false;
+    const abr_shape *a = &e->outputs[0]->shape, *b = &e->outputs[1]->shape;
+    if (a->rank != 3 || b->rank != 3 || a->dims[1] != b->dims[1] || (a->dims[2] != 4 && b->dims[2] != 4))
+        return false;
+    /* With four classes, only names tell the two apart. Where they do not, the DETRs have their logits first. */
+    const char *first = e->network->declared_outputs[0].name;
+    const bool boxes_first = strstr(first, "box") || strcmp(first, "dets") == 0 || head->layout == ABR_LAYOUT_YOLO_NAS;
+    head->boxes_output = a->dims[2] == b->dims[2] ? !boxes_first : b->dims[2] == 4;
+    head->scores_output = !head->boxes_output;
+    head->class_count = e->outputs[head->scores_output]->shape.dims[2];
+    return head->class_count;
+}
+
+bool abr_match_detr(abr_head *head, const abr_evidence *e)
+{
+    head->scores = ABR_NEEDS_SOFTMAX;
+    return abr_match_pair(head, e) && --head->class_count; /* The last class means none. */
+}
+
+bool abr_match_sigmoid_detr(abr_head *head, const abr_evidence *e)
+{
+    if (!abr_match_pair(head, e))
+        return false;
+    head->ranks_pairs = true;
+    if (!abr_is_probability(abr_first_origin(e, e->outputs[head->scores_output])))
+        head->scores = ABR_NEEDS_SIGMOID;
+    return true;
+}
+
+bool abr_match_rtdetr(abr_head *head, const abr_evidence *e)
+{
+    if (abr_match_sigmoid_detr(head, e))
+        return true;
+    const abr_value *output = e->outputs[0];
+    if (output->shape.rank != 3 || output->shape.dims[2] != 6)
+        return abr_match_rows(head, e);
+    /* Two classes' scores, or a score and a class. Files with the former are older than the `head` entry. */
+    const abr_origin last = abr_column_origin(e, output, 2, 5);
+    const bool two_classes = abr_is_probability(last) || (e->label_count == 2 && !abr_is_class_number(last) &&
+                                                          !abr_network_metadata(e->network, "head"));
+    return (two_classes ? abr_match_rows : abr_match_boxes)(head, e);
+}
+
+bool abr_match_classifier(abr_head *head, const abr_evidence *e)
+{
+    const abr_shape *shape = &e->outputs[0]->shape;
+    head->class_count = shape->dims[1];
+    if (!abr_is_probability(abr_first_origin(e, e->outputs[0])))
+        head->scores = ABR_NEEDS_SOFTMAX;
+    return shape->rank >= 2 && shape->dims[0] <= e->batch && abr_shape_product(shape, 2, shape->rank) == 1;
+}

@@ -1,0 +1,90 @@
+#include "vision/nms.h"
+
+#include <math.h>
+
+enum { SIZE_BITS = 4, PLACE_BITS = 10 };
+
+/* Unlike fminf() and fmaxf(), these need no call. No box here has a NaN. */
+static float lesser(float a, float b)
+{
+    return a < b ? a : b;
+}
+
+static float greater(float a, float b)
+{
+    return a > b ? a : b;
+}
+
+static float shared_area(const float *a, const float *b)
+{
+    return greater(lesser(a[2], b[2]) - greater(a[0], b[0]), 0) * greater(lesser(a[3], b[3]) - greater(a[1], b[1]), 0);
+}
+
+static float area(const float *box)
+{
+    return (box[2] - box[0]) * (box[3] - box[1]);
+}
+
+static bool repeats(const abr_nms *nms, uint32_t link, const abr_object *object, float iou)
+{
+    const float own = area(object->box), rounding_margin = 0.999f;
+    while (link) {
+        const abr_nms_node *node = &nms->nodes[link - 1];
+        const float most_shared = lesser(shared_area(object->box, node->bounds), node->most_area);
+        if (most_shared <= iou * rounding_margin * greater(own, node->least_area))
+            return false;
+        const abr_object *kept = &nms->objects[link - 1];
+        const float shared = shared_area(object->box, kept->box);
+        if (((nms->across_classes || kept->class_id == object->class_id) &&
+             shared / (own + area(kept->box) - shared) > iou) ||
+            repeats(nms, node->children[0], object, iou))
+            return true;
+        link = node->children[1];
+    }
+    return false;
+}
+
+static uint32_t cell_of(float share, int bits)
+{
+    return (uint32_t)lesser(greater(share * (float)(1 << bits), 0), (float)((1 << bits) - 1));
+}
+
+/* A box's way down its tree, from the lowest bit: its size, its centre ever more finely, and then its index. The last
+ * keeps a tree under 64 deep, however alike the boxes and whatever their order. */
+static uint64_t path_of(const abr_nms *nms, size_t index)
+{
+    const float *box = nms->objects[index].box;
+    const uint32_t size = cell_of(-logbf(area(box) / (nms->width * nms->height)) / (1 << SIZE_BITS), SIZE_BITS);
+    const uint32_t x = cell_of((box[0] + box[2]) / 2 / nms->width, PLACE_BITS);
+    const uint32_t y = cell_of((box[1] + box[3]) / 2 / nms->height, PLACE_BITS);
+    uint64_t path = index;
+    for (int bit = 0; bit < PLACE_BITS; bit++)
+        path = path << 2 | (x >> bit & 1) << 1 | (y >> bit & 1);
+    for (int bit = 0; bit < SIZE_BITS; bit++)
+        path = path << 1 | (size >> bit & 1);
+    return path;
+}
+
+bool abr_nms_keep(abr_nms *nms, size_t index, float iou)
+{
+    const abr_object *object = &nms->objects[index];
+    const float *box = object->box, own = area(box);
+    if (!(box[2] > box[0] && box[3] > box[1]) || isinf(own)) /* Its IoU with any other is 0. */
+        return true;
+    uint32_t *link = &nms->roots[nms->across_classes ? 0 : (unsigned)object->class_id % ABR_NMS_TREES];
+    if (repeats(nms, *link, object, iou))
+        return false;
+    for (uint64_t path = path_of(nms, index); *link; path >>= 1) {
+        abr_nms_node *node = &nms->nodes[*link - 1];
+        for (int i = 0; i < 2; i++) {
+            node->bounds[i] = lesser(node->bounds[i], box[i]);
+            node->bounds[i + 2] = greater(node->bounds[i + 2], box[i + 2]);
+        }
+        node->least_area = lesser(node->least_area, own);
+        node->most_area = greater(node->most_area, own);
+        link = &node->children[path & 1];
+    }
+    nms->nodes[index] = (abr_nms_node){ .bounds = { box[0], box[1], box[2], box[3] }, own, own };
+    *link = (uint32_t)index + 1;
+    return true;
+}
