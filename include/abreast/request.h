@@ -17,7 +17,8 @@ typedef enum { ABR_ORDER_RGB, ABR_ORDER_BGR } abr_order;
 
 typedef enum {
     ABR_FILTER_BILINEAR,
-    ABR_FILTER_NEAREST, /* The frame's pixel that lies under the centre of the input's. */
+    ABR_FILTER_NEAREST,   /* The frame's pixel that lies under the centre of the input's. */
+    ABR_FILTER_ANTIALIAS, /* Pillow's bilinear: it averages all the pixels under the input's as it shrinks. */
 } abr_filter;
 
 /* Whose way it is of sizing the picture and of finishing boxes. */

@@ -7,7 +7,9 @@
 #include <abreast/incremental.h>
 
 #define ABR_MAX_INPUT_SIDE 16384
-#define ABR_SAMPLING_REACH 2 /* An input's pixel reads only samples nearer to it than this, in the frame's pixels. */
+/* An input's pixel reads only samples nearer to it than this, in the frame's pixels. Where the picture is averaged, it
+ * reads as far again as its own size, but no further outside the crop. */
+#define ABR_SAMPLING_REACH 2
 /* ABR_FILTER_NEAREST adds this many pixels, so that no rounding error decides a centre that is on a pixel's edge. */
 #define ABR_NEAREST_NUDGE 0x1p-16
 
@@ -50,6 +52,12 @@ abr_development abr_frame_development(const abr_frame *frame);
 
 /* R, G and B from 0 to 255, each as a row that multiplies the frame's components and a 1. */
 void abr_frame_color_matrix(const abr_frame *frame, float matrix[3][4]);
+
+/* Whether ABR_FILTER_ANTIALIAS is asked for, and differs from bilinear: only where the picture shrinks. */
+static inline bool abr_picture_averages(const abr_picture *p)
+{
+    return p->filter == ABR_FILTER_ANTIALIAS && (p->crop.width > p->target.width || p->crop.height > p->target.height);
+}
 
 /* Whether equal pixels would give equal inputs. */
 bool abr_picture_alike(const abr_picture *a, const abr_picture *b);

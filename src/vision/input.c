@@ -142,6 +142,7 @@ abr_settings abr_input_settings(const abr_image_input *input, const abr_network 
         .pad = 114,
         .crop_fraction = classifies && imagenet && !by_yolov5 ? 0.875f : 1,
         .raw_outputs = head->layout == ABR_LAYOUT_RAW,
+        .filter = classifies && !by_yolov5 ? ABR_FILTER_ANTIALIAS : ABR_FILTER_BILINEAR,
     };
     float mean[] = { 0.485f, 0.456f, 0.406f }, deviation[] = { 0.229f, 0.224f, 0.225f };
     read_rfdetr_triple(network, "means", mean);
@@ -180,7 +181,7 @@ static bool check_settings(const abr_image_input *input, const abr_settings *s, 
            check_range("the width", s->width, 1, ABR_MAX_INPUT_SIDE, err) &&
            check_range("the fit", (int)s->fit, 0, ABR_FIT_CROP, err) &&
            check_range("the channel order", (int)s->order, 0, ABR_ORDER_BGR, err) &&
-           check_range("the filter", (int)s->filter, 0, ABR_FILTER_NEAREST, err) &&
+           check_range("the filter", (int)s->filter, 0, ABR_FILTER_ANTIALIAS, err) &&
            check_range("the arithmetic", (int)s->arithmetic, 0, ABR_ARITHMETIC_NVINFER, err) &&
            check_range("the padding", s->pad, 0, 255, err) &&
            check_range("the crop fraction", s->crop_fraction, 0.1, 1, err);
@@ -205,10 +206,21 @@ static void set_colors(abr_picture *picture, const abr_image_input *input, const
 /* One axis of a picture that keeps its aspect. A free side loses the padding that its stride can spare. */
 static void place(abr_fit fit, double length, int spare_by, int *side, int *start, int *size)
 {
-    *size = (int)fmin(fmax(fit == ABR_FIT_TOP_LEFT ? floor(length) : rint(length), 1), 0x1p30);
+    /* torchvision rounds down, and a length that should be whole must not fall past it. */
+    const double whole = fit == ABR_FIT_TOP_LEFT ? floor(length)
+                         : fit == ABR_FIT_CROP   ? floor(length + 1e-6)
+                                                 : rint(length);
+    *size = (int)fmin(fmax(whole, 1), 0x1p30);
     if (spare_by && fit != ABR_FIT_CROP)
         *side = (int)abr_round_up(*size, spare_by);
     *start = fit == ABR_FIT_TOP_LEFT ? 0 : fit == ABR_FIT_CROP ? (int)rint((*side - *size) / 2.0) : (*side - *size) / 2;
+}
+
+/* torchvision resizes the shorter side to whole pixels, and the longer in proportion. */
+static double gain_for_crop(const abr_fitting *f, double gain_x, double gain_y, float fraction)
+{
+    const int side = gain_x > gain_y ? f->width : f->height;
+    return fmax(gain_x, gain_y) * floor(side / (double)fraction + 1e-3) / side;
 }
 
 /* In whole numbers, since a product that should be whole must not be rounded down past it. */
@@ -258,7 +270,7 @@ bool abr_input_fit(const abr_image_input *input, const abr_frame *frame, abr_rec
         abr_rect *target = &f->picture.target;
         const double aspect = frame->pixel_aspect && !as_nvinfer ? frame->pixel_aspect : 1;
         gain_x /= aspect;
-        gain_y = s->fit == ABR_FIT_CROP ? fmax(gain_x, gain_y) / s->crop_fraction : fmin(gain_x, gain_y);
+        gain_y = s->fit == ABR_FIT_CROP ? gain_for_crop(f, gain_x, gain_y, s->crop_fraction) : fmin(gain_x, gain_y);
         gain_x = gain_y * aspect;
         place(s->fit, crop.width * gain_x, step_x * input->shrinks, &f->width, &target->x, &target->width);
         place(s->fit, crop.height * gain_y, step_y * input->shrinks, &f->height, &target->y, &target->height);

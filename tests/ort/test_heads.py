@@ -6,6 +6,10 @@ import onnx
 import pytest
 from ort.foreign import estrange
 from reference.look_alikes import CASES, CASES_WITH_NMS, READ, REFUSED, TWINS, Export, assert_pair, yolov8
+from reference.test_classifier_input import ROUNDING, by_pillow, levels, save_classifier
+from reference.test_input_tensor import noise
+
+from cli import kit
 
 
 @pytest.fixture
@@ -46,3 +50,9 @@ def test_what_stays_in_doubt_is_refused(run, tmp_path, name):
 
 def test_key_points_that_cannot_be_counted_are_not_taken_for_scores(run, tmp_path):
     assert "--layout" in run(estrange(yolov8(more=Export.key_points).write(tmp_path / "m.onnx")), status=1).stderr
+
+
+def test_a_classifier_s_picture_is_resized_as_by_pillow(abreast, tmp_path):
+    model, picture = estrange(save_classifier(tmp_path / "m.onnx", task="classify")), noise(333, 250)
+    done = abreast("run", model, kit.save_image(tmp_path / "p.png", picture), "--outputs", tmp_path / "outputs")
+    assert abs(levels(json.loads(done.stdout), True) - by_pillow(picture)).max() <= ROUNDING

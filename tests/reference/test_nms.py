@@ -56,4 +56,4 @@ def test_its_time_does_not_grow_with_the_square_of_the_boxes(thin):
     corners = np.stack(np.meshgrid(np.arange(316), np.arange(316)), -1).reshape(-1, 2)
     line = thin(np.hstack([corners, corners + 1.5]), np.zeros(len(corners)), 0.45)
     assert len(line["objects"]) == len(corners)
-    assert line["ms"]["post"] < 4000
+    assert line["latency_ms"]["post"] < 4000

@@ -56,15 +56,24 @@ static float other_green_share(float t)
     return 0.5f - fabsf(0.5f - t);
 }
 
+/* A mosaic has two: its even columns and its odd ones. */
+static abr_component column_component(const abr_sampler *s, int c, lattice *l)
+{
+    const abr_frame *frame = &s->picture->frame;
+    const abr_component component = s->format->is_mosaic ? (abr_component){ .step = 1 } : s->format->components[c];
+    *l = s->format->is_mosaic
+             ? mosaic_lattice(frame->width, c)
+             : component_lattice(frame->width, component.shift_x, frame->chroma_site != ABR_CHROMA_CENTER);
+    return component;
+}
+
 static void locate_columns(const abr_sampler *s, int64_t first, int64_t end)
 {
     const abr_picture *p = s->picture;
     const double scale = (double)p->crop.width / p->target.width;
     for (int c = 0; c < (s->format->is_mosaic ? 2 : s->format->component_count); c++) {
-        const abr_component component = s->format->is_mosaic ? (abr_component){ .step = 1 } : s->format->components[c];
-        const lattice l = s->format->is_mosaic ? mosaic_lattice(p->frame.width, c)
-                                               : component_lattice(p->frame.width, component.shift_x,
-                                                                   p->frame.chroma_site != ABR_CHROMA_CENTER);
+        lattice l;
+        const abr_component component = column_component(s, c, &l);
         for (int64_t x = first; x < end; x++) {
             const abr_tap tap = locate(x - p->target.x, scale, p->crop.x, p->crop.width, p->filter, l);
             s->columns[c].at[x] = tap.from * component.step + component.offset;
@@ -152,14 +161,142 @@ static void sample_mosaic(const abr_sampler *s, int64_t y, int64_t first, int64_
                         s->columns[2].t + first, development, end - first);
 }
 
+/* Pillow's triangle along one axis, in a lattice's samples. It is cut off at the crop's edges. */
+typedef struct {
+    double origin, step, reach; /* The first output's centre, the distance to the next, and half the width. */
+    int32_t low, high;          /* The first and last samples that may be read. */
+    int taps;
+} triangle;
+
+static triangle triangle_on(lattice l, int start, int length, int size)
+{
+    const double scale = (double)length / size;
+    triangle t = { (start + scale / 2 - 0.5 - l.phase) * l.per_pixel, scale * l.per_pixel,
+                   .reach = fmax(scale * l.per_pixel, 1) };
+    t.low = (int32_t)abr_clamp((int64_t)floor((start - l.phase) * l.per_pixel), 0, l.count - 1);
+    t.high = (int32_t)abr_clamp((int64_t)ceil((start + length - 1 - l.phase) * l.per_pixel), t.low, l.count - 1);
+    t.taps = (int)abr_min((int64_t)ceil(2 * t.reach), t.high - t.low + 1);
+    return t;
+}
+
+/* Fills in the weights of output `i`, and returns the sample that the first is for. */
+static int32_t weigh(const triangle *t, int64_t i, float *weights)
+{
+    const double centre = t->origin + (double)i * t->step;
+    const int32_t first = (int32_t)abr_clamp((int64_t)floor(centre - t->reach) + 1, t->low, t->high + 1 - t->taps);
+    float sum = 0;
+    for (int k = 0; k < t->taps; k++) {
+        const double weight = t->reach - fabs(first + k - centre);
+        sum += weights[k] = weight > 0 ? (float)weight : 0;
+    }
+    for (int k = 0; k < t->taps; k++)
+        weights[k] /= sum;
+    return first;
+}
+
+/* In scratch, after the longest row of a plane, and the weights of the most rows. */
+enum { ROW_FLOATS = 4 * ABR_MAX_FRAME_SIDE, WINDOWS_START = ROW_FLOATS + ABR_MAX_FRAME_SIDE };
+
+/* Each component's weights are under twice the crop's width plus twice the input's, so scratch has room. */
+static void locate_windows(abr_sampler *s, int64_t first, int64_t end)
+{
+    const abr_picture *p = s->picture;
+    float *unused = s->blended + WINDOWS_START;
+    for (int c = 0; c < (s->format->is_mosaic ? 2 : s->format->component_count); c++) {
+        lattice l;
+        const abr_component component = column_component(s, c, &l);
+        const triangle t = triangle_on(l, p->crop.x, p->crop.width, p->target.width);
+        s->windows[c] = (abr_windows){ s->columns[c].at, unused, t.taps, first };
+        for (int64_t x = first; x < end; x++, unused += t.taps)
+            s->windows[c].at[x] = weigh(&t, x - p->target.x, unused) * component.step + component.offset;
+    }
+}
+
+static void average_across(const abr_sampler *s, int row, const float *from, const abr_windows *w, int step,
+                           int64_t first, int64_t end)
+{
+    for (int64_t x = first; x < end; x++) {
+        const float *samples = from + w->at[x], *weights = w->weights + (x - w->first) * w->taps;
+        float sum = 0;
+        for (int64_t k = 0; k < w->taps; k++)
+            sum += samples[k * step] * weights[k];
+        s->values[row * s->width + x] = sum;
+    }
+}
+
+static int64_t window_end(const abr_windows *w, int64_t x, int step)
+{
+    return w->at[x] + (int64_t)(w->taps - 1) * step + 1;
+}
+
+static void add_bytes(float *restrict sums, const uint8_t *restrict bytes, float weight, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        sums[i] += (float)bytes[i] * weight;
+}
+
+static void average_plane(const abr_sampler *s, int plane, int64_t y, int64_t first, int64_t end)
+{
+    const abr_picture *p = s->picture;
+    const abr_component *components = s->format->components;
+    int64_t low = INT64_MAX, high = 0;
+    int shift = 0;
+    for (int c = 0; c < s->format->component_count; c++)
+        if (components[c].plane == plane) {
+            low = abr_min(low, s->windows[c].at[first]);
+            high = abr_max(high, window_end(&s->windows[c], end - 1, components[c].step));
+            shift = components[c].shift_y;
+        }
+    const lattice l = component_lattice(p->frame.height, shift, p->frame.chroma_site == ABR_CHROMA_TOP_LEFT);
+    const triangle t = triangle_on(l, p->crop.y, p->crop.height, p->target.height);
+    float *weights = s->blended + ROW_FLOATS;
+    const int64_t top = weigh(&t, y - p->target.y, weights);
+    memset(s->blended + low, 0, (high - low) * sizeof *s->blended);
+    for (int k = 0; k < t.taps; k++)
+        add_bytes(s->blended + low, p->frame.planes[plane] + (top + k) * p->frame.strides[plane] + low, weights[k],
+                  high - low);
+    for (int c = 0; c < s->format->component_count; c++)
+        if (components[c].plane == plane)
+            average_across(s, c, s->blended, &s->windows[c], components[c].step, first, end);
+}
+
+/* The two greens count alike. */
+static void average_mosaic(const abr_sampler *s, int64_t y, int64_t first, int64_t end)
+{
+    const abr_picture *p = s->picture;
+    const int64_t low = abr_min(s->windows[0].at[first], s->windows[1].at[first]);
+    const int64_t high = abr_max(window_end(&s->windows[0], end - 1, 1), window_end(&s->windows[1], end - 1, 1));
+    const int64_t samples = abr_min(2 * high, p->frame.width) - 2 * low;
+    const uint8_t *origin = p->frame.planes[0] + 2 * low * p->development.bytes;
+    float *sums = s->blended, *sites = sums + 2 * high, *weights = s->blended + ROW_FLOATS;
+    for (int parity = 0; parity < 2; parity++) {
+        const triangle t =
+            triangle_on(mosaic_lattice(p->frame.height, parity), p->crop.y, p->crop.height, p->target.height);
+        const int64_t top = weigh(&t, y - p->target.y, weights);
+        memset(sums, 0, 4 * high * sizeof *sums);
+        for (int k = 0; k < t.taps; k++) {
+            const uint8_t *row = origin + (2 * (top + k) + parity) * p->frame.strides[0];
+            s->kernels->blend_mosaic(sites + low, sites + high + low, row, row, 0, &p->development, samples);
+            for (int64_t i = low; i < 2 * high; i++)
+                sums[i] += sites[i] * weights[k];
+        }
+        for (int odd = 0; odd < 2; odd++)
+            average_across(s, s->format->sites[parity][odd], sums + odd * high, &s->windows[odd], 1, first, end);
+    }
+    float *row = s->values + first, *shares = memset(s->columns[2].t + first, 0, (end - first) * sizeof *shares);
+    s->kernels->develop((float *[]){ row, row + s->width, row + 2 * s->width, row + 3 * s->width }, 0.5f, shares,
+                        &p->development, end - first);
+}
+
 static void sample(const abr_sampler *s, int64_t y, int64_t first, int64_t end)
 {
     float *row = s->values + first;
+    const bool averages = abr_picture_averages(s->picture);
     if (s->format->is_mosaic) {
-        sample_mosaic(s, y, first, end);
+        (averages ? average_mosaic : sample_mosaic)(s, y, first, end);
     } else {
         for (int plane = 0; plane < s->format->plane_count; plane++)
-            sample_plane(s, plane, y, first, end);
+            (averages ? average_plane : sample_plane)(s, plane, y, first, end);
         for (int c = s->format->component_count; c < 3; c++)
             memset(row + c * s->width, 0, (end - first) * sizeof *row);
     }
@@ -174,7 +311,9 @@ void abr_sampler_row(abr_sampler *s, int64_t y, int64_t first, int64_t end)
     const bool padding_only = y < target->y || y >= target->y + target->height;
     const int64_t from = padding_only ? end : abr_clamp(left, first, end), to = abr_clamp(right, from, end);
     if (from < to) {
-        if (!s->located)
+        if (!s->located && abr_picture_averages(s->picture))
+            locate_windows(s, left, right);
+        else if (!s->located)
             locate_columns(s, left, right);
         s->located = true;
         sample(s, y, from, to);

@@ -11,6 +11,14 @@ typedef struct {
     float *t;
 } abr_columns;
 
+/* The same for a picture that is averaged: `taps` weights for each column in turn, of samples from `at` on. */
+typedef struct {
+    int32_t *at;
+    float *weights;
+    int taps;
+    int64_t first; /* The column that the weights start with. */
+} abr_windows;
+
 typedef struct {
     const abr_picture *picture;
     const abr_format_info *format;
@@ -19,6 +27,7 @@ typedef struct {
     int64_t width;
     abr_columns columns[3]; /* By component; for a mosaic, its even and its odd columns, and the greens' shares. */
     float *blended;         /* One row of a plane, between two of the source's. */
+    abr_windows windows[3];
     bool located;
 } abr_sampler;
 

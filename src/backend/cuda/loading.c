@@ -134,6 +134,7 @@ static void describe_picture(abr_cuda_picture *to, const abr_picture *p, const b
         .spans = { span_along(p->crop.y, p->crop.height, p->target.y, p->target.height, p->filter),
                    span_along(p->crop.x, p->crop.width, p->target.x, p->target.width, p->filter) },
         .mosaic = format->is_mosaic,
+        .averages = abr_picture_averages(p),
         .bytes = d->bytes,
         .aligned = (bands->address | bands->pitch) % 2 == 0,
         .shift = d->shift,

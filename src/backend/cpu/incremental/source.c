@@ -216,9 +216,10 @@ static void learn_noise(const comparison *c)
 }
 
 /* The input's pixels, along one axis, that may read the frame's from `first` to `end`. */
-static abr_interval readers(int64_t first, int64_t end, int crop, int length, int target, int size, int64_t side)
+static abr_interval readers(int64_t first, int64_t end, int crop, int length, int target, int size, int64_t side,
+                            bool averages)
 {
-    const double gain = (double)size / length, margin = ABR_SAMPLING_REACH - 0.5;
+    const double gain = (double)size / length, margin = ABR_SAMPLING_REACH - 0.5 + (averages ? 1 / gain : 0);
     const int64_t low = (int64_t)floor(((double)(first - crop) - margin) * gain + 0.499);
     const int64_t high = (int64_t)ceil(((double)(end - crop) + margin) * gain - 0.499);
     return (abr_interval){ abr_clamp(target + abr_clamp(low, 0, size), 0, side),
@@ -230,10 +231,11 @@ static void mark_cells(const comparison *c, abr_mask mask, int64_t band, int64_t
     const abr_picture *p = c->pass->sample->picture;
     const abr_changes *g = &c->layout.grid;
     const int64_t top = g->area.y + band * g->cell_height;
-    const abr_interval rows =
-        readers(top, top + g->cell_height, p->crop.y, p->crop.height, p->target.y, p->target.height, mask.grid->height);
-    const abr_interval columns = readers(g->area.x + first * g->cell_width, g->area.x + end * g->cell_width, p->crop.x,
-                                         p->crop.width, p->target.x, p->target.width, mask.grid->width);
+    const abr_interval rows = readers(top, top + g->cell_height, p->crop.y, p->crop.height, p->target.y,
+                                      p->target.height, mask.grid->height, abr_picture_averages(p));
+    const abr_interval columns =
+        readers(g->area.x + first * g->cell_width, g->area.x + end * g->cell_width, p->crop.x, p->crop.width,
+                p->target.x, p->target.width, mask.grid->width, abr_picture_averages(p));
     for (int64_t y = rows.first; y < rows.end; y++)
         abr_mask_set(mask, y, columns.first, columns.end);
 }

@@ -55,16 +55,60 @@ ABR_DEVICE float abr_frame_component(const abr_cuda_picture *p, int samples, int
     return columns[0] + (columns[1] - columns[0]) * x.t;
 }
 
-/* `samples` and `mosaic` are constants, so that no branch comes between its loads, and they overlap. */
-ABR_DEVICE void abr_frame_pixel(const abr_cuda_picture *p, int samples, int mosaic, int y, int x, float values[3])
+/* Pillow's triangle along one axis, in a lattice's samples. It is cut off at the crop's edges. */
+typedef struct {
+    int first, last;
+    float centre, reach; /* The centre is from the first. */
+} abr_triangle;
+
+ABR_DEVICE abr_triangle abr_triangle_on(const abr_cuda_span *span, const abr_cuda_lattice *l, int i)
+{
+    const long long start = span->start * ABR_ONE_PIXEL - l->phase, unit = ABR_ONE_PIXEL << l->shift;
+    const long long centre = start + (i - span->target) * span->scale + span->first;
+    const long long reach = span->scale > unit ? span->scale : unit, end = start + (span->length - 1) * ABR_ONE_PIXEL;
+    const long long low = centre - reach + unit > start ? centre - reach + unit : start;
+    const long long high = centre + reach < end + unit - 1 ? centre + reach : end + unit - 1;
+    const int first = low > 0 ? abr_least((int)(low >> (32 + l->shift)), l->count - 1) : 0;
+    const int last = high > 0 ? abr_least((int)(high >> (32 + l->shift)), l->count - 1) : 0;
+    const abr_triangle t = { first, last, (float)(centre - first * unit) / (float)unit, (float)reach / (float)unit };
+    return t;
+}
+
+ABR_DEVICE float abr_triangle_weight(abr_triangle t, int sample)
+{
+    return fmaxf(t.reach - fabsf((float)(sample - t.first) - t.centre), 0);
+}
+
+ABR_DEVICE float abr_frame_average(const abr_cuda_picture *p, int samples, int c, int y, int x)
+{
+    const abr_cuda_lattice *l = p->lattices[c];
+    const abr_triangle down = abr_triangle_on(&p->spans[0], &l[0], y), across = abr_triangle_on(&p->spans[1], &l[1], x);
+    float sum = 0, weights = 0;
+    for (int row = down.first; row <= down.last; row++) {
+        float row_sum = 0, row_weights = 0;
+        for (int column = across.first; column <= across.last; column++) {
+            const float weight = abr_triangle_weight(across, column);
+            row_sum += weight * abr_frame_sample(p, samples, p->origins[c] + row * l[0].bytes + column * l[1].bytes);
+            row_weights += weight;
+        }
+        sum += abr_triangle_weight(down, row) * row_sum;
+        weights += abr_triangle_weight(down, row) * row_weights;
+    }
+    return sum / weights;
+}
+
+/* The flags are constants, so that no branch comes between its loads, and they overlap. */
+ABR_DEVICE void abr_frame_pixel(const abr_cuda_picture *p, int samples, int mosaic, int averages, int y, int x,
+                                float values[3])
 {
     const long long down = abr_frame_position(&p->spans[0], y), across = abr_frame_position(&p->spans[1], x);
     float in[4] = { 0, 0, 0, 0 }, off[4] = { 0, 0, 0, 0 };
     ABR_UNROLL
     for (int c = 0; c < 3 + mosaic; c++)
-        in[c] = abr_frame_component(p, samples, c, down, across, &off[c]);
+        in[c] = averages ? abr_frame_average(p, samples, c, y, x)
+                         : abr_frame_component(p, samples, c, down, across, &off[c]);
     if (mosaic) {
-        in[1] += (in[3] - in[1]) * off[1];
+        in[1] += (in[3] - in[1]) * (averages ? 0.5f : off[1]);
         ABR_UNROLL
         for (int c = 0; c < 3; c++) {
             const float share = abr_clip((in[c] - p->black) * p->gains[c], 1e-20f, 1);
@@ -107,14 +151,18 @@ ABR_DEVICE void abr_frame_kernel(const abr_frame_shape *s, const abr_cuda_argume
     const int shown = inside && (unsigned)(y - p->spans[0].target) < (unsigned)p->spans[0].size &&
                       (unsigned)(x - p->spans[1].target) < (unsigned)p->spans[1].size;
     float values[4] = { p->padding[0], p->padding[1], p->padding[2], 0 };
-    if (shown && !p->mosaic)
-        abr_frame_pixel(p, ABR_BYTES, 0, y, x, values);
+    if (shown && p->averages && !p->mosaic)
+        abr_frame_pixel(p, ABR_BYTES, 0, 1, y, x, values);
+    else if (shown && p->averages)
+        abr_frame_pixel(p, p->bytes == 1 ? ABR_BYTES : ABR_UNALIGNED_WORDS, 1, 1, y, x, values);
+    else if (shown && !p->mosaic)
+        abr_frame_pixel(p, ABR_BYTES, 0, 0, y, x, values);
     else if (shown && p->bytes == 1)
-        abr_frame_pixel(p, ABR_BYTES, 1, y, x, values);
+        abr_frame_pixel(p, ABR_BYTES, 1, 0, y, x, values);
     else if (shown && p->aligned)
-        abr_frame_pixel(p, ABR_WORDS, 1, y, x, values);
+        abr_frame_pixel(p, ABR_WORDS, 1, 0, y, x, values);
     else if (shown)
-        abr_frame_pixel(p, ABR_UNALIGNED_WORDS, 1, y, x, values);
+        abr_frame_pixel(p, ABR_UNALIGNED_WORDS, 1, 0, y, x, values);
     if (s->channels == 1)
         values[1] = values[2] = 0;
 

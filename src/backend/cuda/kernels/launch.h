@@ -71,7 +71,7 @@ typedef struct {
     abr_cuda_span spans[2];
     abr_address origins[4];
     abr_cuda_lattice lattices[4][2];
-    int mosaic;
+    int mosaic, averages;
     int bytes, aligned, shift;
     unsigned mask;
     float black, gains[3], exponent;
