@@ -129,6 +129,14 @@ bool loaded_model_resize(loaded_model *loaded, const double size[2], GError **er
     return true;
 }
 
+float loaded_model_gamma(const loaded_model *loaded)
+{
+    float gamma = abr_model_gamma(loaded->model, &loaded->settings);
+    for (const loaded_secondary *s = loaded->secondaries; s && s < loaded->secondaries + loaded->secondary_count; s++)
+        gamma = MIN(gamma, abr_model_gamma(s->model, recipe_settings(s->recipe)));
+    return gamma;
+}
+
 bool load_model(loaded_model *loaded, const options *opts, bool describe_only, GError **error)
 {
     return load(loaded, opts, describe_only, NULL, NULL, error);

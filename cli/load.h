@@ -30,6 +30,8 @@ bool load_model(loaded_model *loaded, const options *opts, bool describe_only, G
 bool load_model_watched(loaded_model *loaded, const options *opts, abr_span_fn *on_span, void *context, GError **error);
 /* Sets the height and the width, as --size does. */
 bool loaded_model_resize(loaded_model *loaded, const double size[2], GError **error);
+/* The default for mosaics. A picture is developed once, for all its models and for drawing, so the least counts. */
+float loaded_model_gamma(const loaded_model *loaded);
 /* The caller owns the result, such as "2 threads, avx2 kernels", or a GPU's name and its kernels. */
 char *loaded_model_hardware(const loaded_model *loaded);
 void loaded_model_clear(loaded_model *loaded);

@@ -135,8 +135,8 @@ const option option_table[] = {
       0, G_MAXUINT16 },
     { "white-balance", "R,G,B", FOR_CAMERAS, FIELD(bayer.gains), read_channels, "Gains for Bayer samples (1)", 0.001,
       65536 },
-    { "gamma", "G", FOR_CAMERAS, FIELD(bayer.gamma), read_real, "Encode Bayer samples: 2.2 for a linear sensor (1)", 1,
-      4 },
+    { "gamma", "G", FOR_CAMERAS, FIELD(bayer.gamma), read_real,
+      "Encode Bayer samples (2.2; 1 with --config or --layout raw)", 1, 4 },
 
     { "input", "NAME=FILE.npy", FOR_INFER, FIELD(inputs), read_texts, "A tensor; give one for each input",
       .letter = 'i' },

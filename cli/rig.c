@@ -47,7 +47,9 @@ static bool prepare(rig *r, GError **error)
 rig *rig_create(const options *opts, const loaded_model *loaded, watch *w)
 {
     rig *r = g_new0(rig, 1);
-    r->run.opts = opts;
+    r->opts = *opts;
+    r->opts.bayer.gamma = opts->bayer.gamma ? opts->bayer.gamma : loaded_model_gamma(loaded);
+    r->run.opts = &r->opts;
     r->run.loaded = loaded;
     r->run.watch = w;
     r->run.stop = g_cancellable_new();

@@ -8,6 +8,7 @@ typedef struct rig rig;
 typedef void rig_observer(const rig *r);
 
 struct rig {
+    options opts; /* A shallow copy, with the gamma filled in. */
     run_state run;
     camera *cameras;
     int count;

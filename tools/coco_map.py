@@ -6,6 +6,7 @@ python -m tools.coco_map MODEL.onnx DATASET, where DATASET holds images/ and YOL
 import argparse
 import os
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -44,10 +45,13 @@ def compare(binary: Path, model: Path, layout: str, dataset: Path) -> tuple[floa
     return mean_average_precision(ours, truth), mean_average_precision(theirs, truth)
 
 
-def compare_bayer(binary: Path, model: Path, dataset: Path, zoom: int) -> tuple[float, float]:
+def compare_bayer(
+    binary: Path, model: Path, dataset: Path, zoom: int, gamma: float = JETSON.gamma
+) -> tuple[float, float]:
     """Abreast's figure on mosaics made from the pictures, then on the pictures themselves.
 
     The sensor has `zoom` sites along each side of a picture's pixel. At 1, two thirds of the picture is thrown away.
+    It is linear, whatever `gamma` Abreast is given.
     """
     pictures, truth = read_dataset(dataset)
     found: dict[str, Objects] = {}
@@ -56,7 +60,9 @@ def compare_bayer(binary: Path, model: Path, dataset: Path, zoom: int) -> tuple[
         with tempfile.TemporaryDirectory() as folder:
             seen = {n: cv2.resize(pictures[n], None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC) for n in names}
             sources = [JETSON.source(Path(folder) / name, [JETSON.mosaic(seen[name])]) for name in names]
-            lines = abreast_lines(binary, model, *sources, *JETSON.options(), "--conf", CONFIDENCE)
+            lines = abreast_lines(
+                binary, model, *sources, *replace(JETSON, gamma=gamma).options(), "--conf", CONFIDENCE
+            )
         for line in lines:
             objects = objects_of(line)
             found[names[line["camera"]]] = Objects(objects.boxes / zoom, objects.scores, objects.classes)
@@ -73,10 +79,11 @@ def main() -> None:
     parser.add_argument(
         "--bayer", type=int, metavar="ZOOM", help="compare the pictures with mosaics ZOOM times as wide"
     )
+    parser.add_argument("--gamma", type=float, default=JETSON.gamma, help="for the mosaics; default: %(default)s")
     args = parser.parse_args()
     os.environ["ABREAST_ONNXRUNTIME"] = ""  # Or Abreast might fall back on what it is compared with.
     if args.bayer:
-        mosaics, pictures = compare_bayer(args.abreast, args.model, args.dataset, args.bayer)
+        mosaics, pictures = compare_bayer(args.abreast, args.model, args.dataset, args.bayer, args.gamma)
         print(f"{args.model.stem} mAP50-95: Bayer {mosaics:.4f}, RGB {pictures:.4f}")
         return
     layout = args.layout or (MODELS | NARROW_MODELS).get(args.model.stem)

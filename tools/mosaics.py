@@ -56,13 +56,13 @@ class Sensor:
         return f'gst:filesrc location="{path}" blocksize={path.stat().st_size // count} ! {caps}'
 
     def options(self) -> list[str]:
-        """Those that differ from the command's defaults."""
+        """The gamma, whose default depends on the model, and those others that differ from the command's defaults."""
         values = {
             "--bayer-shift": self.shift,
             "--bayer-stride": self.stride,
             "--black-level": self.black_level,
             "--white-balance": self.gains != Sensor.gains and ",".join(map(str, self.gains)),
-            "--gamma": self.gamma != Sensor.gamma and self.gamma,
+            "--gamma": self.gamma,
         }
         return [f"{name}={value}" for name, value in values.items() if value]
 

@@ -45,7 +45,7 @@ static const property properties[] = {
       .usual = NOT_GIVEN },
     { "black-level", REAL, "The Bayer sample that means no light", .most = G_MAXUINT16 },
     { "white-balance", TEXT, .blurb = "Gains for Bayer samples: R,G,B" },
-    { "gamma", REAL, "Encode Bayer samples: 2.2 for a linear sensor", 1, 4, .usual = 1 },
+    { "gamma", REAL, "Encode Bayer samples, from 1 to 4 (0: 2.2, or 1 with a config file or raw outputs)", .most = 4 },
 
     { "unique-id", UINT, "Marks this model's objects and tensors", .most = G_MAXINT, .key = "gie-unique-id" },
     { "process-mode", MODE, "Whole frames, or the objects found upstream", .usual = 1, .key = "process-mode" },

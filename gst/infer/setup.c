@@ -74,6 +74,8 @@ static bool read_sensor(bayer_options *bayer, const GstStructure *given, GError 
 {
     *bayer = (bayer_options){ property_int(given, "bayer-stride"), property_int(given, "bayer-shift"),
                               property_real(given, "black-level"), .gamma = property_real(given, "gamma") };
+    if (bayer->gamma > 0 && bayer->gamma < 1)
+        return fail(error, "gamma is %g, and must be from 1 to 4", bayer->gamma);
     const char *balance = property_text(given, "white-balance");
     if (!balance)
         return true;
@@ -185,6 +187,7 @@ setup *setup_create(const GstStructure *properties, GError **error)
         g_ptr_array_add(s->warnings, g_strdup(nvinfer_config_warning(config, i)));
     read_settings(s, properties);
     warn_of_unused(s, properties);
+    s->bayer.gamma = s->bayer.gamma ? s->bayer.gamma : abr_model_gamma(s->shared->model, &s->settings);
     return read_scheduling(s, properties, error) && try_out(s, error) ? g_steal_pointer(&s) : NULL;
 }
 

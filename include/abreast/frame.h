@@ -62,7 +62,7 @@ typedef struct {
     int shift; /* A Jetson Orin puts ten bits at the top of the word: 6. */
     float black_level;
     float gains[3]; /* White balance for red, green and blue. 0 means 1. */
-    float gamma;    /* From 1 to 4; 0 means 1. Detectors expect about 2.2 from a sensor that is linear. */
+    float gamma;    /* From 1 to 4; 0 means abr_model_gamma(). Give 1 if the camera has applied one already. */
 
     /* A pixel's width over its height, from 0.01 to 100; 0 means 1. The model sees the picture in its true proportions,
      * and boxes stay in the frame's pixels. ABR_ARITHMETIC_NVINFER ignores it, as DeepStream does. */

@@ -56,6 +56,10 @@ typedef struct {
 /* Fills `settings`, whose `struct_size` must be set, with what the model's own framework uses. */
 ABR_API void abr_model_settings(const abr_model *model, abr_settings *settings);
 
+/* The gamma for a mosaic that gives none. Sensors are linear and photographs are not, so it is 2.2; but it is 1 for
+ * ABR_LAYOUT_RAW and under ABR_ARITHMETIC_NVINFER, as from bayer2rgb. `settings` may be NULL, for the model's own. */
+ABR_API float abr_model_gamma(const abr_model *model, const abr_settings *settings);
+
 typedef struct {
     int x, y, width, height;
 } abr_rect;

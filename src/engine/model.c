@@ -258,6 +258,14 @@ void abr_model_settings(const abr_model *model, abr_settings *settings)
     abr_struct_write(settings, &model->settings, sizeof model->settings);
 }
 
+float abr_model_gamma(const abr_model *model, const abr_settings *given)
+{
+    abr_settings settings = model->settings;
+    const bool as_nvinfer =
+        ABR_READ(abr_settings, &settings, given, NULL) && settings.arithmetic == ABR_ARITHMETIC_NVINFER;
+    return as_nvinfer || model->head.layout == ABR_LAYOUT_RAW ? 1 : 2.2f;
+}
+
 bool abr_model_lend_frame(abr_model *model, abr_frame *wanted, abr_error *err)
 {
     abr_frame frame = { 0 };

@@ -24,9 +24,11 @@ static abr_result *accept_frame(abr_model *model, const abr_request *request, ab
         abr_error_set(err, model->frame_problem.code, "%s", model->frame_problem.message);
         return NULL;
     }
-    if (!ABR_READ(abr_frame, &frame, request->frame, err) ||
-        !ABR_READ(abr_settings, &settings, request->settings, err) ||
-        !abr_input_fit(&model->input, &frame, request->crop, &settings, &fitting, err))
+    if (!ABR_READ(abr_frame, &frame, request->frame, err) || !ABR_READ(abr_settings, &settings, request->settings, err))
+        return NULL;
+    if (!frame.gamma)
+        frame.gamma = abr_model_gamma(model, &settings);
+    if (!abr_input_fit(&model->input, &frame, request->crop, &settings, &fitting, err))
         return NULL;
     if (frame.memory == ABR_MEMORY_CUDA && model->backend != &abr_cuda_backend) {
         abr_error_set(err, ABR_BAD_ARGUMENT, "the frame is in a CUDA device's memory, but the model runs %s",

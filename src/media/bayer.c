@@ -58,7 +58,7 @@ static bool read_options(abr_frame *frame, const bayer_options *opts, GError **e
 {
     frame->shift = MAX(opts->shift, 0);
     frame->black_level = (float)opts->black_level;
-    frame->gamma = (float)MAX(opts->gamma, 1);
+    frame->gamma = (float)opts->gamma;
     for (int c = 0; c < 3; c++)
         frame->gains[c] = opts->gains ? (float)g_array_index(opts->gains, double, c) : 1;
     if (frame->shift + frame->bits > 8 * word_bytes(frame))
@@ -166,7 +166,7 @@ static void fill_tone_curve(uint8_t *levels, const abr_frame *frame, int colour)
     const unsigned white = white_level(frame);
     for (unsigned sample = 0; sample <= white; sample++) {
         const float light = frame->gains[colour] * (sample - frame->black_level) / (white - frame->black_level);
-        levels[sample] = (uint8_t)lroundf(255 * powf(CLAMP(light, 0, 1), 1 / frame->gamma));
+        levels[sample] = (uint8_t)lroundf(255 * powf(CLAMP(light, 0, 1), 1 / MAX(frame->gamma, 1)));
     }
 }
 

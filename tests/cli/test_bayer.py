@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import pytest
+from nvinfer.rendering import save_config
 
 from cli import kit
 from tools.mosaics import JETSON, TO_BGR, Sensor
@@ -86,6 +87,30 @@ def test_a_saved_picture_is_developed(abreast, detector, tmp_path, pattern):
     source = sensor.source(tmp_path / "raw", [sensor.mosaic(picture)])
     abreast("run", detector, source, *sensor.options(), "--conf", 1, "--save", tmp_path / "out.png")
     np.testing.assert_allclose(cv2.imread(str(tmp_path / "out.png")), picture, atol=1)
+
+
+@pytest.mark.parametrize(
+    "options, configured, level",
+    [([], False, 0.25 ** (1 / 2.2)), (["--gamma", 1], False, 0.25), ([], True, 0.25), (["--gamma", 2], True, 0.5)],
+    ids=["default", "given", "config", "given beside a config"],
+)
+def test_the_model_and_the_drawing_get_one_gamma(abreast, detector, tmp_path, options, configured, level):
+    source = Sensor(bits=10).source(tmp_path / "raw", [np.full((kit.SIDE, kit.SIDE), 256, "<u2")])
+    model = [detector]
+    if configured:
+        keys = {"onnx-file": detector, "net-scale-factor": 1 / 255, "num-detected-classes": 3, "gie-unique-id": 1}
+        model = ["--config", save_config(tmp_path / "config.txt", {"property": keys})]
+    (line,) = kit.lines(abreast("run", *model, source, *options, "--conf", 0.1))
+    assert line["objects"][0]["score"] == pytest.approx(level, abs=0.005)
+    abreast("run", *model, source, *options, "--conf", 1, "--save", tmp_path / "out.png")
+    np.testing.assert_allclose(cv2.imread(str(tmp_path / "out.png")), 255 * level, atol=1)
+
+
+def test_raw_outputs_get_no_gamma(abreast, tmp_path):
+    source = Sensor(bits=10).source(tmp_path / "raw", [np.full((8, 8), 256, "<u2")])
+    model = kit.save_identity(tmp_path / "m.onnx", [1, 3, 8, 8])
+    (line,) = kit.lines(abreast("run", model, source, "--layout", "raw", "--outputs", tmp_path / "outputs"))
+    np.testing.assert_allclose(np.load(line["outputs"][0]["file"]), 0.25, atol=0.005)
 
 
 def test_a_saved_video_has_every_mosaic_at_the_rate_of_the_caps(abreast, detector, tmp_path):

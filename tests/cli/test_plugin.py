@@ -111,6 +111,13 @@ def test_five_bayer_cameras_give_the_command_s_boxes(abreast, launch, data, tmp_
     assert kit.boxes(untimed(kit.lines(launch(pipeline)))) == kit.boxes(expected)
 
 
+@pytest.mark.parametrize("given, level", [("", 0.25 ** (1 / 2.2)), ("gamma=1", 0.25)])
+def test_a_mosaic_gets_the_model_s_gamma_unless_one_is_given(launch, detector, tmp_path, given, level):
+    source = JETSON.source(tmp_path / "raw", [np.full((kit.SIDE, kit.SIDE), 256, "<u2")]).removeprefix("gst:")
+    (line,) = kit.lines(launch(plugin.to_lines([source], f"model={detector} confidence=0.1 {given}")))
+    assert line["objects"][0]["score"] == pytest.approx(level, abs=0.005)
+
+
 def test_the_example_reads_five_bayer_cameras_from_one_appsink(python, detector, tmp_path):
     # Camera n has n + 1 red cells, each of which adds 1 to the sum of the output.
     pictures = [sum(map(kit.red_cell, range(camera + 1))) for camera in range(5)]

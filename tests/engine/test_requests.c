@@ -141,8 +141,33 @@ static void every_format_is_read_within_its_planes_at_any_size(void **state)
     for (abr_format format = ABR_FORMAT_RGB; format <= ABR_FORMAT_BGGR; format++)
         for (size_t i = 0; i < sizeof sizes / sizeof sizes[0]; i++)
             for (settings.fit = ABR_FIT_LETTERBOX; settings.fit <= ABR_FIT_CROP; settings.fit++)
-                assert_grey_stays_grey(rig, format, sizes[i][0], sizes[i][1]);
+                for (settings.filter = ABR_FILTER_BILINEAR; settings.filter <= ABR_FILTER_ANTIALIAS; settings.filter++)
+                    assert_grey_stays_grey(rig, format, sizes[i][0], sizes[i][1]);
     abr_rig_destroy(rig);
+}
+
+static float first_output(abr_rig *rig, float gamma)
+{
+    rig->frame.gamma = gamma;
+    abr_result *result = run(rig);
+    const float first = *(const float *)abr_result_output(result, 0)->data;
+    abr_result_unref(result);
+    return first;
+}
+
+static void a_mosaic_that_gives_no_gamma_gets_the_model_s(void **state)
+{
+    abr_rig *rig = *state;
+    abr_settings settings = ABR_INIT(abr_settings);
+    abr_model_settings(rig->model, &settings);
+    settings.raw_outputs = true;
+    settings.fit = ABR_FIT_STRETCH;
+    rig->request.settings = &settings;
+    rig->frame.format = ABR_FORMAT_RGGB;
+    assert_true(first_output(rig, 0) == first_output(rig, 2.2f));
+    assert_true(first_output(rig, 0) != first_output(rig, 1));
+    settings.arithmetic = ABR_ARITHMETIC_NVINFER;
+    assert_true(first_output(rig, 0) == first_output(rig, 1));
 }
 
 static void a_bad_frame_is_refused_by_name_and_released(void **state)
@@ -216,6 +241,7 @@ int main(void)
         abr_rig_test(a_lent_frame_read_bottom_up_is_the_same_picture),
         cmocka_unit_test(every_format_is_read_within_its_planes_at_any_size),
         abr_rig_test(a_bad_frame_is_refused_by_name_and_released),
+        abr_rig_test(a_mosaic_that_gives_no_gamma_gets_the_model_s),
         abr_rig_test(structs_of_other_releases_are_read_by_their_size),
         cmocka_unit_test(tensors_are_matched_by_name_and_a_bad_one_fails_alone),
     };
