@@ -34,7 +34,7 @@ typedef enum {
 typedef struct {
     size_t struct_size;
     float confidence; /* Objects must score above it. */
-    float iou;        /* NMS removes a box that overlaps a better one of its class by more. 1: there is none. */
+    float iou;        /* NMS removes a box that overlaps a better one of its class (YOLOX: any) by more. 1: none. */
     int max_objects;
     /* The input's size. Only a model with a free size takes another, rounded up to its stride; a letterbox then
      * shrinks to the smallest rectangle inside it that the stride allows. */
