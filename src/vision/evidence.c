@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Bounds the time, since a head's every column is followed. Real ones take under twenty steps. */
-enum { MOST_STEPS = 100 };
+/* These bound the time, since a head's every column is followed. Real ones have under twenty of either. */
+enum { MOST_STEPS = 100, MOST_PARTS = 100 };
 
 bool abr_metadata_is(const abr_network *network, const char *key, const char *value)
 {
@@ -92,6 +92,8 @@ static const abr_value *copied_from(const abr_node *node, int64_t *element)
             from[node->mapping.source[i]] += at[i] * node->mapping.step[i];
         break;
     case ABR_CONCAT:
+        if (node->input_count > MOST_PARTS)
+            return NULL;
         memcpy(from, at, sizeof from);
         while (from[node->axis] >= (*input)->shape.dims[node->axis])
             from[node->axis] -= (*input++)->shape.dims[node->axis];

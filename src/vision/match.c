@@ -1,11 +1,10 @@
 #include "vision/match.h"
 
 #include "base/numbers.h"
-#include "vision/labels.h"
 
 #include <string.h>
 
-enum { KEY_POINTS = 17 };
+enum { KEY_POINTS = 17, MOST_FOLLOWED_COLUMNS = 50000 };
 
 bool abr_has_twin_outputs(const abr_evidence *e)
 {
@@ -42,7 +41,7 @@ static int64_t count_classes(const abr_head *head, const abr_evidence *e, int ax
 {
     const abr_value *output = e->outputs[head->scores_output];
     int64_t count = 0;
-    while (!e->sketched && count < abr_min(columns, ABR_MAX_LABELS) &&
+    while (!e->sketched && columns <= MOST_FOLLOWED_COLUMNS && count < columns &&
            abr_is_probability(abr_column_origin(e, output, axis, head->first_score + count)))
         count++;
     if (count)
