@@ -49,5 +49,5 @@ endif
 if get_option('tests')
   subdir('tests')
   subdir('examples')
-  subdir('gpu')
+  subdir('bench/gpu')
 endif

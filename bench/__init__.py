@@ -1,3 +1,5 @@
 """Abreast beside OpenVINO and ONNX Runtime. Start it with bench/run."""
 
-import tools  # noqa: F401 (It turns off the peer's telemetry.)
+import os
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

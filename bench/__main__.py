@@ -1,7 +1,7 @@
 """Measures Abreast beside OpenVINO and ONNX Runtime, and writes results.json, results.md, results.png and ticks.png.
 
 A run replaces only the sections and models that it measures. Clips that it makes, and the objects of dense runs, are
-kept in the output's cache/ folder. Models that are not among the data are made by tools.zoo.
+kept in the output's cache/ folder. Models that are not among the data are made by bench.tools.zoo.
 """
 
 import argparse
@@ -25,7 +25,7 @@ from bench.results import Record
 from bench.sections import Sections
 from bench.serving.sections import Serving
 from bench.tables import markdown
-from tools.zoo import FOLDER, Zoo
+from bench.tools.zoo import FOLDER, Zoo
 
 ROOT = Path(__file__).resolve().parent.parent
 SECTIONS = {

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from bench.contest import FROM_C, FROM_PYTHON, Effort, Row, alternate, announce
-from tools.binding import runner
-from tools.onnx_builder import Builder
+from bench.tools.binding import runner
+from bench.tools.onnx_builder import Builder
 
 SHAPES = ((1, 8), (1, 3, 640, 640))
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from bench.running import Running, camera_column
-from tools.detectors import json_lines
+from bench.tools.detectors import json_lines
 
 
 def slowest_of_each_tick(lines: Sequence[dict[str, Any]], stage: str = "total") -> list[float]:

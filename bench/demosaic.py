@@ -9,8 +9,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from tools.mosaics import JETSON, TO_BGR, Sensor
-from tools.preparation import Array, Preparation, Settings, Size
+from bench.tools.mosaics import JETSON, TO_BGR, Sensor
+from bench.tools.preparation import Array, Preparation, Settings, Size
 
 OPENCV = "OpenCV"
 WORD_WHITE = (2**JETSON.bits - 1) << JETSON.shift

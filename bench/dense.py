@@ -10,8 +10,8 @@ from bench.command import Abreast
 from bench.contest import Row, announce
 from bench.footage import Clip
 from bench.models import Model
-from tools.decoding import Objects
-from tools.detectors import by_camera, objects_of
+from bench.tools.decoding import Objects
+from bench.tools.detectors import by_camera, objects_of
 
 
 def _write(lines: list[Row], path: Path) -> None:

@@ -13,9 +13,9 @@ import numpy as np
 from bench.cache import Cache, digest
 from bench.contest import announce
 from bench.demosaic import BAYER_SOURCE, PLAIN_SENSOR
-from tools.detectors import each_frame, read_frames
-from tools.preparation import Array, Size
-from tools.raw_video import bgr_reader, with_noise, write_frames
+from bench.tools.detectors import each_frame, read_frames
+from bench.tools.preparation import Array, Size
+from bench.tools.raw_video import bgr_reader, with_noise, write_frames
 
 NOISY_FRAMES = 250
 BAYER_SIGMA = 2

@@ -11,8 +11,8 @@ from bench.contest import ABREAST, Effort, Row, announce, rotations
 from bench.models import CALLED_MODELS, LOADED_MODELS, RESHAPED_MODELS
 from bench.residence import Loader, Ours, Theirs, apart, over_random_shapes, under_callers, when_loaded
 from bench.runtimes import ONNX_RUNTIME
-from tools.feeds import signature
-from tools.zoo import Zoo
+from bench.tools.feeds import signature
+from bench.tools.zoo import Zoo
 
 
 def _onnx_runtime_in(folder: Path) -> str:

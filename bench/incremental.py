@@ -23,11 +23,11 @@ from bench.dense import Dense
 from bench.footage import Clip, Footage, cuts
 from bench.models import LAYOUTS, Model
 from bench.ticks import measure_ticks
+from bench.tools.agreement import agreement, skipping
+from bench.tools.decoding import decode
+from bench.tools.detectors import by_camera, objects_of
+from bench.tools.preparation import Array
 from bench.workloads import Workload
-from tools.agreement import agreement, skipping
-from tools.decoding import decode
-from tools.detectors import by_camera, objects_of
-from tools.preparation import Array
 
 SIGMAS = (2, 5)
 SHARES = (0, 0.02, 0.05, 0.1, 0.25, 0.5, 0.75, 1)

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from tools.detectors import MODELS
-from tools.preparation import Size
+from bench.tools.detectors import MODELS
+from bench.tools.preparation import Size
 
 DYNAMIC_MODEL, DYNAMIC_SIZE = "yolo11n_dynamic", (384, 640)
 LAYOUTS = MODELS | {DYNAMIC_MODEL: MODELS["yolo11n"]}

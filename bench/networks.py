@@ -12,7 +12,7 @@ from onnxruntime.tools.onnx_model_utils import make_input_shape_fixed
 from onnxruntime.transformers import optimizer
 
 from bench.models import INT8_MODELS, TRANSFORMERS
-from tools.binding import Tensors, runner
+from bench.tools.binding import Tensors, runner
 
 AS_IT_IS, ONE_SHAPE = "as it is", "for one shape"
 SIGNED, FUSED = "int8 kept signed", "by its transformer optimizer"

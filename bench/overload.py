@@ -14,7 +14,7 @@ from bench.contest import Effort, Row, announce
 from bench.models import Model
 from bench.running import camera_column
 from bench.schedule import plain_source
-from tools.detectors import by_camera, json_lines
+from bench.tools.detectors import by_camera, json_lines
 
 LOAD = 4
 # For each two cores. No share is more than a camera offers, nor more than the one core that it can keep busy.

@@ -8,8 +8,8 @@ from bench.contest import ABREAST, PLUGIN, Effort, Row, alternate, announce
 from bench.demosaic import BAYER_SOURCE, PLAIN_SENSOR
 from bench.footage import Clip, Footage
 from bench.models import Model
-from tools import plugin
-from tools.detectors import json_lines
+from bench.tools import plugin
+from bench.tools.detectors import json_lines
 
 # In the first ones the plugin's files are still being read, which the command does before its first trigger.
 WARM_UP_TICKS = 3

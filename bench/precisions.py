@@ -13,11 +13,11 @@ from bench.networks import AS_IT_IS, OnAbreast, OnOnnxRuntime, OnOpenVino
 from bench.peer import Peer, Work
 from bench.residence import TOKENS, apart
 from bench.runtimes import ONNX_RUNTIME, OPENVINO
-from tools import coco_map
-from tools.binding import Tensors, runner
-from tools.detectors import NARROW_MODELS
-from tools.feeds import signature
-from tools.zoo import Zoo
+from bench.tools import coco_map
+from bench.tools.binding import Tensors, runner
+from bench.tools.detectors import NARROW_MODELS
+from bench.tools.feeds import signature
+from bench.tools.zoo import Zoo
 
 SIDE = 640  # For a picture whose size is open.
 

@@ -21,8 +21,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from tools.binding import Tensors, package, runner
-from tools.feeds import Signature
+from bench.tools.binding import Tensors, package, runner
+from bench.tools.feeds import Signature
 
 Run = Callable[[Tensors], object]
 

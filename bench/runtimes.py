@@ -9,7 +9,7 @@ import onnxruntime
 import openvino
 from openvino import preprocess
 
-from tools.preparation import Array, Preparation
+from bench.tools.preparation import Array, Preparation
 
 PEERS = OPENVINO, ONNX_RUNTIME = ("OpenVINO", "ONNX Runtime")
 

@@ -19,8 +19,8 @@ from bench.contest import NO_PAUSE_S, RIG, WARM_UP_TICKS, Effort, Row, Turn, alt
 from bench.models import Model
 from bench.targets import AUTO, FIXED_ARRANGEMENTS
 from bench.ticks import SLACK
-from tools.detectors import read_frames
-from tools.onnx_builder import Builder
+from bench.tools.detectors import read_frames
+from bench.tools.onnx_builder import Builder
 
 WIDTH, HEIGHT = 1280, 720
 EMPTY_SIDE = 4

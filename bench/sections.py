@@ -33,11 +33,11 @@ from bench.overload import measure_overload
 from bench.plugin import measure_plugin
 from bench.schedule import Schedule
 from bench.ticks import measure_ticks
+from bench.tools.agreement import agreement
+from bench.tools.detectors import MODELS, objects_of, read_frames
+from bench.tools.mosaics import JETSON
+from bench.tools.onnx_builder import Builder
 from bench.workloads import Workload
-from tools.agreement import agreement
-from tools.detectors import MODELS, objects_of, read_frames
-from tools.mosaics import JETSON
-from tools.onnx_builder import Builder
 
 ATTENTION_KINDS = ("matmul", "softmax", "pack", "attention")
 BAYER_INPUT = (640, 640)

@@ -21,8 +21,8 @@ from bench.contest import (
 from bench.demosaic import BAYER_OPTIONS
 from bench.footage import Clip
 from bench.models import Model
+from bench.tools.detectors import by_camera
 from bench.workloads import Workload
-from tools.detectors import by_camera
 
 # The trigger's period over the slowest contender's tick, so that no tick waits for the one before.
 SLACK = 1.2

@@ -15,9 +15,9 @@ from bench.batching import with_batch, with_shape
 from bench.demosaic import developer, read_mosaics
 from bench.models import LAYOUTS, Model
 from bench.runtimes import Setting
-from tools.decoding import Objects, decode
-from tools.detectors import read_frames
-from tools.preparation import Array, Preparation, Size, settings_of
+from bench.tools.decoding import Objects, decode
+from bench.tools.detectors import read_frames
+from bench.tools.preparation import Array, Preparation, Size, settings_of
 
 STRIDE = 32
 

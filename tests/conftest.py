@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tools import plugin
+from bench.tools import plugin
 
 ROOT = Path(__file__).resolve().parent.parent
 

@@ -21,10 +21,10 @@ from bench.serving.analyzer import Analyzer
 from bench.serving.clients import PATIENCE_S, Request, request, round_trips, round_trips_ms
 from bench.serving.report import BARE, ENGINE, LARGE, TINY, TRITON
 from bench.serving.servers import Server
-from tools.binding import runner
-from tools.feeds import signature
-from tools.onnx_builder import Builder
-from tools.zoo import Zoo
+from bench.tools.binding import runner
+from bench.tools.feeds import signature
+from bench.tools.onnx_builder import Builder
+from bench.tools.zoo import Zoo
 
 NANO = "yolo11n"
 SHAPES = {LARGE: (1, 3, 640, 640), TINY: (1, 3, 2, 2)}

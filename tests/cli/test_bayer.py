@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from nvinfer.rendering import save_config
 
+from bench.tools.mosaics import JETSON, TO_BGR, Sensor
 from cli import kit
-from tools.mosaics import JETSON, TO_BGR, Sensor
 
 CELLS = [5, 10, 3]
 BOXES = [[kit.cell_box(cell)] for cell in CELLS]

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 
+from bench.tools.onnx_builder import Builder
 from cli import kit, watching
-from tools.onnx_builder import Builder
 
 
 def bench(abreast, *args):

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from bench.tools.detectors import json_lines
 from cli import kit, watching
-from tools.detectors import json_lines
 
 # Keeps a run alive.
 STILL = watching.source(hz=1, live=True)

@@ -13,10 +13,10 @@ import onnxruntime
 import pytest
 from onnx import helper
 
+from bench.tools import plugin
+from bench.tools.detectors import read_frames
+from bench.tools.mosaics import JETSON
 from cli import kit
-from tools import plugin
-from tools.detectors import read_frames
-from tools.mosaics import JETSON
 
 HERE = Path(__file__).parent
 JETSON_PROPERTIES = " ".join(option.removeprefix("--") for option in JETSON.options())

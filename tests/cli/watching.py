@@ -6,8 +6,8 @@ import time
 
 import numpy as np
 
+from bench.tools.onnx_builder import Builder
 from cli import kit
-from tools.onnx_builder import Builder
 
 PATIENCE_S = 240
 # Every character that JSON, HTML or a Prometheus label must escape, and a password.

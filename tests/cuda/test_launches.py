@@ -11,9 +11,9 @@ from reference.devices import FIXED
 from reference.exactness import assert_exact, infer_arguments, onnx_runtime
 from reference.scenes import NO_REFRESH, repainted, texture
 
-from tools.agreement import agreement
-from tools.detectors import json_lines, objects_of
-from tools.raw_video import bgr_source
+from bench.tools.agreement import agreement
+from bench.tools.detectors import json_lines, objects_of
+from bench.tools.raw_video import bgr_source
 
 GPU = ("--device", "cuda")
 

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from onnx import helper
 
+from bench.tools import plugin
+from bench.tools.mosaics import JETSON
 from cli import kit
-from tools import plugin
-from tools.mosaics import JETSON
 
 ROOT = Path(__file__).resolve().parents[2]
 LINES = "abreastjson ! fdsink sync=false"

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from nvinfer.rendering import save_config
 
+from bench.tools.onnx_builder import Builder
 from cli import kit
-from tools.onnx_builder import Builder
 
 
 @pytest.fixture(scope="session")

@@ -7,8 +7,8 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from tools.decoding import grid_cells
-from tools.onnx_builder import Builder
+from bench.tools.decoding import grid_cells
+from bench.tools.onnx_builder import Builder
 
 CLASS_DEFAULTS = {"pre-cluster-threshold": 0.2, "post-cluster-threshold": 0, "nms-iou-threshold": 0.3, "topk": None}
 

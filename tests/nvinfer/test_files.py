@@ -8,8 +8,8 @@ import pytest
 from nvinfer import rendering
 from nvinfer.rendering import save_config
 
+from bench.tools.onnx_builder import Builder
 from cli import kit
-from tools.onnx_builder import Builder
 
 SPELLINGS = {
     "plain": lambda text: text,

@@ -11,9 +11,9 @@ from reference.cases import Cases
 from reference.test_layouts import CLASSES, SIZE, SOURCE, assert_decoded, canned_model, outputs_in
 from reference.test_real_models import assert_all_found, pictures
 
+from bench.tools.decoding import grid_cells, softmax
+from bench.tools.detectors import MODELS, ReferenceDetector, objects_of, read_picture
 from cli import kit
-from tools.decoding import grid_cells, softmax
-from tools.detectors import MODELS, ReferenceDetector, objects_of, read_picture
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
+from bench.tools import binding
 from cli import kit
 from server import model_kit
-from tools import binding
 
 
 @pytest.fixture(scope="session")

@@ -13,8 +13,8 @@ import PIL.Image
 import pytest
 from server.serving import until
 
+from bench.tools.detectors import ReferenceDetector
 from cli import kit
-from tools.detectors import ReferenceDetector
 
 BGR = kit.red_cell(6)
 FORMS = {

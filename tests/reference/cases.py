@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tools.onnx_builder import Builder
+from bench.tools.onnx_builder import Builder
 
 
 class Cases(Builder):

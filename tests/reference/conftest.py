@@ -8,7 +8,7 @@ import pytest
 from reference.devices import DEVICES, on_a_gpu
 from reference.exactness import assert_exact, infer_arguments, onnx_runtime
 
-from tools.detectors import by_camera, json_lines
+from bench.tools.detectors import by_camera, json_lines
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import numpy as np
 from reference.cases import Cases
 
-from tools.decoding import grid_cells
+from bench.tools.decoding import grid_cells
 
 SIZE = HEIGHT, WIDTH = 96, 160
 STRIDES = (8, 16, 32)

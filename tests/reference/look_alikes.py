@@ -4,9 +4,9 @@ import json
 
 import numpy as np
 
-from tools.decoding import grid_cells
-from tools.detectors import objects_of
-from tools.onnx_builder import Builder
+from bench.tools.decoding import grid_cells
+from bench.tools.detectors import objects_of
+from bench.tools.onnx_builder import Builder
 
 SIDE = 320
 PAIR, SCORES, CLASSES = np.float32([[16, 16, 40, 40], [112, 16, 136, 40]]), np.float32([0.9, 0.6]), [1, 0]

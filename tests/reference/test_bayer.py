@@ -8,9 +8,9 @@ import pytest
 from reference.devices import on
 from reference.raw_frames import RawFrame
 
-from tools import coco_map
-from tools.mosaics import JETSON, TO_BGR, Sensor
-from tools.onnx_builder import Builder
+from bench.tools import coco_map
+from bench.tools.mosaics import JETSON, TO_BGR, Sensor
+from bench.tools.onnx_builder import Builder
 
 HEIGHT, WIDTH = 64, 96
 # The scene changes by up to 12 levels a pixel, so half a pixel's shift is twice this.

@@ -12,9 +12,9 @@ from reference.scenes import EXACTLY
 from reference.test_incremental_formats import every_format
 from reference.test_input_tensor import noise
 
+from bench.tools.mosaics import TO_BGR, Sensor
+from bench.tools.preparation import IMAGENET
 from cli import kit
-from tools.mosaics import TO_BGR, Sensor
-from tools.preparation import IMAGENET
 
 SIDE = 56
 # Pillow rounds to a level after each of its two passes.

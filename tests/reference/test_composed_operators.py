@@ -9,7 +9,7 @@ from reference.devices import on
 from reference.exactness import assert_exact, assert_same_bits, infer_arguments, onnx_runtime
 from reference.scenes import EXACTLY, repainted, texture
 
-from tools.raw_video import bgr_source
+from bench.tools.raw_video import bgr_source
 
 pytestmark = on("default", "cuda")
 

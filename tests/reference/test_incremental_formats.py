@@ -10,7 +10,7 @@ from reference.exactness import assert_same_bits
 from reference.raw_frames import RGB_FORMATS, SITES, SUBSAMPLING, RawFrame
 from reference.scenes import EXACTLY
 
-from tools.mosaics import Sensor
+from bench.tools.mosaics import Sensor
 
 SIZE = (40, 56)
 SOURCES = {"enlarged": (19, 23), "reduced": (61, 107), "much reduced": (203, 149), "as it is": SIZE}

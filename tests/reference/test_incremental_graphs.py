@@ -9,7 +9,7 @@ from reference.exactness import assert_exact, assert_same_bits, onnx_runtime_on_
 from reference.image_graph import ImageGraph
 from reference.scenes import EXACTLY, region, repainted, texture
 
-from tools.raw_video import bgr_source
+from bench.tools.raw_video import bgr_source
 
 GRAPHS = int(os.environ.get("ABREAST_SEEDS", 20))
 ONE_PIXEL = 1  # The frame in which no more than that changes.

@@ -8,7 +8,7 @@ from reference.devices import on
 from reference.heads import BRANCHES, MOST_OBJECTS, SIZE, TAILS, yolov5, yolov8, yolox
 from reference.scenes import EXACTLY, region, repainted, texture
 
-from tools.raw_video import bgr_source
+from bench.tools.raw_video import bgr_source
 
 FRAMES, DOTS, DIM = 45, 5, 127
 ALL_CHANGING = range(25, 30)

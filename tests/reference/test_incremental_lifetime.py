@@ -12,9 +12,9 @@ from reference.devices import on
 from reference.exactness import assert_same_bits, difference
 from reference.scenes import texture
 
-from tools.agreement import agreement, found
-from tools.detectors import objects_of, read_picture
-from tools.raw_video import bgr_source, with_noise
+from bench.tools.agreement import agreement, found
+from bench.tools.detectors import objects_of, read_picture
+from bench.tools.raw_video import bgr_source, with_noise
 
 HEADER = Path(__file__).resolve().parents[2] / "include" / "abreast" / "incremental.h"
 LIFETIME = 32

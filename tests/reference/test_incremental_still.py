@@ -5,7 +5,7 @@ import pytest
 from reference.image_graph import ImageGraph
 from reference.scenes import repainted, texture
 
-from tools.raw_video import bgr_source
+from bench.tools.raw_video import bgr_source
 
 
 @pytest.mark.parametrize("tolerance, lifetime", [(0, 4), (0.06, 4), (0.06, 16)])

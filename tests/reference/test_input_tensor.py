@@ -6,8 +6,8 @@ import pytest
 from reference.devices import on
 from reference.raw_frames import MATRICES, RGB_FORMATS, SITES, SUBSAMPLING, RawFrame
 
-from tools.onnx_builder import Builder
-from tools.preparation import Preparation, Settings
+from bench.tools.onnx_builder import Builder
+from bench.tools.preparation import Preparation, Settings
 
 SIZE = (64, 96)
 # OpenCV resizes in fixed point and rounds to a grey level.

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 import pytest
 
-from tools.decoding import corners, decode, grid_cells, softmax
-from tools.detectors import objects_of
-from tools.onnx_builder import Builder
-from tools.preparation import Preparation, settings_of
+from bench.tools.decoding import corners, decode, grid_cells, softmax
+from bench.tools.detectors import objects_of
+from bench.tools.onnx_builder import Builder
+from bench.tools.preparation import Preparation, settings_of
 
 SIZE = (128, 192)
 SOURCE = (200, 480)

@@ -9,7 +9,7 @@ from reference import look_alikes as models
 from reference.devices import on
 from reference.look_alikes import CASES, CELLS, LETTERBOXED, READ, REFUSED, TWINS, Export, assert_pair, centred, logit
 
-from tools.detectors import objects_of
+from bench.tools.detectors import objects_of
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from reference.look_alikes import SIDE, Export
 
+from bench.tools.detectors import objects_of
 from cli import kit
-from tools.detectors import objects_of
 
 
 def greedy(boxes, classes, iou):

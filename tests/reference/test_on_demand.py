@@ -7,9 +7,9 @@ from reference.devices import on
 from reference.exactness import onnx_runtime
 from reference.heads import BRANCHES, HEIGHT, MOST_OBJECTS, SIZE, TAILS, WIDTH, yolov5, yolov8, yolox
 
-from tools.decoding import decode
-from tools.detectors import MODELS, json_lines, objects_of, read_picture
-from tools.preparation import Preparation, settings_of
+from bench.tools.decoding import decode
+from bench.tools.detectors import MODELS, json_lines, objects_of, read_picture
+from bench.tools.preparation import Preparation, settings_of
 
 CORNERS = [(0, 0), (0, WIDTH - 1), (HEIGHT - 1, 0), (HEIGHT - 1, WIDTH - 1)]
 # Each frame's white dots, as rows and columns. No frame has one where the frame before it does.

@@ -13,7 +13,7 @@ from reference.exactness import assert_exact, assert_same_bits, onnx_runtime, st
 from reference.quantized import FORMS, Haphazard, Quantized, QuantizedImageGraph, RandomQuantized, scalar
 from reference.scenes import EXACTLY, repainted, texture
 
-from tools.raw_video import bgr_source
+from bench.tools.raw_video import bgr_source
 
 SEEDS = range(int(os.environ.get("ABREAST_SEEDS", 24)))
 TYPES = pytest.mark.parametrize("dtype", [np.uint8, np.int8])

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from reference.exactness import assert_exact, onnx_runtime
 
-from tools import coco_map, detr_to_onnx
-from tools.decoding import overlaps
-from tools.detectors import MODELS, ReferenceDetector, json_lines, objects_of, read_frames, read_picture
-from tools.preparation import Preparation, settings_of
+from bench.tools import coco_map
+from bench.tools.decoding import overlaps
+from bench.tools.detectors import MODELS, ReferenceDetector, json_lines, objects_of, read_frames, read_picture
+from bench.tools.preparation import Preparation, settings_of
+from scripts import detr_to_onnx
 
 
 def pictures(data, count):

@@ -7,17 +7,17 @@ from reference.devices import on
 from reference.exactness import assert_exact, onnx_runtime
 from reference.test_real_models import pictures, real_input
 
-from tools.agreement import agreement
-from tools.detectors import NARROW_MODELS, ReferenceDetector, json_lines, objects_of, read_picture
-from tools.feeds import MASK, signature
-from tools.inception import Inception
-from tools.rotary_encoder import RotaryEncoder
-from tools.zoo import BY_PYTORCH, Zoo
+from bench.tools.agreement import agreement
+from bench.tools.detectors import NARROW_MODELS, ReferenceDetector, json_lines, objects_of, read_picture
+from bench.tools.feeds import MASK, signature
+from bench.tools.inception import Inception
+from bench.tools.rotary_encoder import RotaryEncoder
+from bench.tools.zoo import BY_PYTORCH, Zoo
 
 
 def made(name):
     if name in BY_PYTORCH and not Zoo().path(name).exists():
-        pytest.skip(f"NEEDS PYTORCH'S EXPORT: python -m tools.zoo {name}")
+        pytest.skip(f"NEEDS PYTORCH'S EXPORT: python -m bench.tools.zoo {name}")
     return Zoo().model(name)
 
 

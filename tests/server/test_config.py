@@ -12,7 +12,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, json_format, text_f
 from tritonclient.grpc.model_config_pb2 import DataType, ModelConfig
 from tritonclient.utils import InferenceServerException
 
-from tools.onnx_builder import Builder
+from bench.tools.onnx_builder import Builder
 
 CONFIG = Path(__file__).resolve().parents[2] / "server" / "config"
 X = 'input { name: "x" data_type: TYPE_FP32 dims: [2, 3] }'

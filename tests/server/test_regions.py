@@ -13,7 +13,7 @@ import tritonclient.grpc as grpcclient
 import tritonclient.http as httpclient
 from tritonclient.utils import InferenceServerException
 
-from tools.onnx_builder import Builder
+from bench.tools.onnx_builder import Builder
 
 ROOT = Path(__file__).resolve().parents[2]
 ALLOW = "--allow-client-shm=true"

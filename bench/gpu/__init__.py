@@ -1,0 +1,1 @@
+"""Checks and times the CUDA back end on a GPU's host. See docs/cuda.md."""

@@ -1,1 +1,0 @@
-"""Proves the CUDA back end on a GPU's host. See docs/gpu-proof.md."""
