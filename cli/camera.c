@@ -48,7 +48,7 @@ static void judge_failure(camera *cam, int64_t index, const abr_error *cause)
     if (cause->code == ABR_BAD_ARGUMENT || cause->code == ABR_NO_DEVICE) {
         /* Pictures are checked as they are made, so the options or the device are at fault, and for every camera. */
         abort_for(cam->run, cause);
-    } else if (source_has_images(cam->source) || !atomic_exchange(&cam->broken, true)) {
+    } else if (source_images(cam->source) || !atomic_exchange(&cam->broken, true)) {
         g_autofree char *message = g_strdup_printf("frame %" G_GINT64_FORMAT ": %s", index, cause->message);
         report(cam, message);
     }
@@ -210,7 +210,6 @@ void camera_init(camera *cam, run_state *run, int index)
     cam->index = index;
     cam->number = run->opts->camera_numbers[index];
     g_mutex_init(&cam->order);
-    cam->tracker = run->opts->track ? tracker_create() : NULL;
     cam->name = console_sanitize(run->opts->sources[index]);
 }
 
@@ -234,7 +233,7 @@ void camera_open(camera *cam, int decoder_threads)
     source *src = source_open(opts->sources[cam->index], opts, decoder_threads, &error);
     leave_source(cam);
     cam->source = src;
-    cam->live = src && source_is_live(src);
+    cam->live = src && source_kind_of(src) == SOURCE_LIVE;
     if (!src)
         report(cam, error->message);
 }
@@ -242,9 +241,9 @@ void camera_open(camera *cam, int decoder_threads)
 void camera_attach(camera *cam, int depth)
 {
     run_state *run = cam->run;
-    watch_add_camera(run->watch, cam->index, cam->name, cam, cam->live);
-    if (!cam->source)
+    if (!cam->source || cam->stream)
         return;
+    cam->tracker = run->opts->track ? tracker_create() : NULL;
     abr_stream_options stream_options = ABR_INIT(abr_stream_options);
     stream_options.on_result = on_result;
     stream_options.context = cam;
@@ -275,16 +274,31 @@ void camera_hang_up(camera *cam)
     leave_source(cam);
 }
 
-void camera_close(camera *cam, bool with_source)
+static void detach(camera *cam)
 {
     abr_stream_destroy(cam->stream);
-    secondaries_destroy(cam->secondaries);
+    cam->stream = NULL;
+    g_clear_pointer(&cam->secondaries, secondaries_destroy);
+    g_clear_pointer(&cam->tracker, tracker_destroy);
+}
+
+void camera_end(camera *cam)
+{
+    camera_drain(cam);
+    detach(cam);
+    GError *error = NULL;
+    if (cam->run->saver && !saver_end_camera(cam->run->saver, cam->index, &error))
+        run_abort(cam->run, error);
+}
+
+void camera_close(camera *cam, bool with_source)
+{
+    detach(cam);
     g_mutex_clear(&cam->order);
     g_queue_clear_full(&cam->preloaded, (GDestroyNotify)picture_unref);
     if (with_source)
         source_close(cam->source);
     health_clear(&cam->health);
-    tracker_destroy(cam->tracker);
     g_free(cam->name);
 }
 

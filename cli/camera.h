@@ -56,6 +56,7 @@ typedef struct {
     char *name;        /* The source, fit to be shown. */
     source *source;    /* NULL if it did not open. */
     atomic_bool live;
+    bool waits;    /* It is a file, and starts only when another of its kind has ended. */
     health health; /* Of a live one. */
     _Atomic reader_place reader;
     _Atomic int64_t entered_ns; /* When the reader last went into the source. */
@@ -78,13 +79,17 @@ typedef struct {
 } camera;
 
 /* Call these three in order, on a zeroed `cam`. The second opens the source, which can hang, and may be left out. One
- * that does not open is reported, and leaves a camera with no pictures. The third makes the stream. */
+ * that does not open is reported, and leaves a camera with no pictures. The third makes the stream, if it has
+ * none yet. */
 void camera_init(camera *cam, run_state *run, int index);
 void camera_open(camera *cam, int decoder_threads);
 void camera_attach(camera *cam, int depth);
 
 /* After its last picture. This can hang, and closing the source cannot once it is done. */
 void camera_hang_up(camera *cam);
+
+/* After that: waits for its results, and frees its stream and all else that only a running camera needs. */
+void camera_end(camera *cam);
 void camera_close(camera *cam, bool with_source);
 
 /* Says so, once, if a source that has no watchdog has kept its reader past the timeout. Safe beside that reader. */

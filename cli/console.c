@@ -25,6 +25,7 @@ static atomic_bool hurried;
 void console_init(void)
 {
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* A write past the limit on file sizes then fails as on a full disk. */
     /* A closed stream's number would go to the next file opened, which would then receive our output. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0)

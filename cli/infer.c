@@ -85,6 +85,12 @@ static bool infer(const options *opts, GError **error)
     if (!file_make_folder(opts->output_folder, error))
         return false;
     const abr_tensor *output;
+    /* If one is refused, none is written. */
+    for (size_t i = 0; (output = abr_result_output(result, i)); i++) {
+        g_autofree char *path = npy_path(opts->output_folder, "", output->name);
+        if (!output_check(path, NPY_MARK, error))
+            return false;
+    }
     for (size_t i = 0; (output = abr_result_output(result, i)); i++) {
         g_autofree char *path = npy_path(opts->output_folder, "", output->name);
         if (!npy_write(path, output, error))

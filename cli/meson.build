@@ -1,8 +1,8 @@
 cli_sources = files(
-  'agreement.c', 'bench.c', 'camera.c', 'configs.c', 'console.c', 'container.c', 'decoder.c', 'demuxer.c',
-  'difference.c', 'draw.c', 'encoder.c', 'histogram.c', 'infer.c', 'inspect.c', 'lines.c', 'load.c', 'main.c',
+  'agreement.c', 'bench.c', 'camera.c', 'configs.c', 'console.c',
+  'difference.c', 'histogram.c', 'infer.c', 'inspect.c', 'lines.c', 'load.c', 'main.c',
   'measure.c', 'npy.c', 'option_table.c', 'option_values.c', 'options.c',
-  'pipeline.c', 'plan.c', 'rig.c', 'roster.c', 'run.c', 'save.c', 'savings.c', 'secondaries.c',
+  'plan.c', 'rig.c', 'roster.c', 'run.c', 'save.c', 'savings.c', 'secondaries.c',
   'serve.c', 'source.c', 'summary.c', 'tensors.c', 'triton_flags.c', 'verify.c', 'warmth.c')
 if get_option('b_sanitize').contains('address')
   cli_sources += files('sanitizer.c')

@@ -2,8 +2,6 @@
 
 #include "tensors.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <string.h>
 
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
@@ -134,6 +132,7 @@ abr_tensor *npy_read(const char *path, GError **error)
     size_t size;
     if (!g_file_get_contents(path, &file, &size, error))
         return NULL;
+    output_protect(path);
     abr_tensor *tensor = parse(file, size, error);
     if (!tensor)
         g_prefix_error(error, "%s: ", path);
@@ -146,7 +145,7 @@ static GString *format_header(const abr_tensor *tensor)
     g_string_append_printf(header, "{'descr': '<%s', 'fortran_order': False, 'shape': (", type_codes[tensor->type]);
     for (int i = 0; i < tensor->rank; i++)
         g_string_append_printf(header, "%" G_GINT64_FORMAT ",", tensor->dims[i]);
-    g_string_append(header, ")}");
+    g_string_append(header, NPY_MARK);
     g_string_append_printf(header, "%*s\n", (int)(HEADER_ALIGNMENT - 1 - header->len % HEADER_ALIGNMENT), "");
     const uint16_t length = (uint16_t)(header->len - MAGIC_SIZE - 4);
     memcpy(header->str + MAGIC_SIZE + 2, &length, sizeof length);
@@ -157,12 +156,12 @@ bool npy_write(const char *path, const abr_tensor *tensor, GError **error)
 {
     g_autoptr(GString) header = format_header(tensor);
     const size_t bytes = abr_tensor_bytes(tensor);
-    FILE *file = fopen(path, "wbe");
-    bool written =
-        file && fwrite(header->str, header->len, 1, file) == 1 && (!bytes || fwrite(tensor->data, bytes, 1, file) == 1);
-    if (file && fclose(file) != 0)
-        written = false;
-    return written || fail(error, "cannot write %s: %s", path, g_strerror(errno));
+    FILE *file = output_open(path, NPY_MARK, error);
+    if (!file)
+        return false;
+    if (fwrite(header->str, header->len, 1, file) == 1 && bytes)
+        fwrite(tensor->data, bytes, 1, file);
+    return output_close(file, path, error);
 }
 
 char *npy_path(const char *folder, const char *prefix, const char *name)

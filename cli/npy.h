@@ -2,7 +2,10 @@
 #ifndef CLI_NPY_H
 #define CLI_NPY_H
 
-#include "util/failure.h"
+#include "util/output.h"
+
+/* The header has no room for a comment that every reader allows, so its mark is a spacing that no other writer uses. */
+#define NPY_MARK ")   }"
 
 /* The caller owns the result, a nameless tensor in one block with its data: free it with g_free(). */
 abr_tensor *npy_read(const char *path, GError **error);

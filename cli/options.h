@@ -3,14 +3,13 @@
 #define CLI_OPTIONS_H
 
 #include "media/bayer.h"
+#include "media/capture/rtsp.h"
 #include "pipeline/nvinfer/config.h"
 #include "util/failure.h"
 
 typedef enum { FOR_RUN = 1, FOR_INFER = 2, FOR_INSPECT = 4, FOR_BENCH = 8, FOR_PLAN = 16, FOR_SERVE = 32 } command_mask;
 
 #define MOST_PLANNED_CAMERAS 1024
-
-typedef enum { RTSP_AUTO, RTSP_TCP, RTSP_UDP } rtsp_transport;
 
 /* How long a live camera is waited for. All have defaults. */
 typedef struct {

@@ -1,13 +1,14 @@
 #include "rig.h"
 
 #include "console.h"
-#include "live/await.h"
 #include "live/crew.h"
+#include "util/await.h"
 #include "util/files.h"
 
 #define MOST_DEPTH 16
 #define GPU_DEPTH 2 /* One frame runs while the other's result is written. */
 #define MOST_DECODER_THREADS 4
+#define FEWEST_FILES_AT_ONCE 8
 
 /* Such a folder would be made, with any password in its name. */
 static bool check_destination(const char *option, const char *path, GError **error)
@@ -75,6 +76,17 @@ static void open_sources(rig *r)
         camera_open(&r->cameras[i], decoder_threads);
 }
 
+/* Bounds memory: a file holds pictures, a decoder and a stream only while it runs. A trigger needs them all at once. */
+static void queue_files(rig *r)
+{
+    const int threads = abr_engine_threads(r->run.loaded->engine);
+    int room[] = { [SOURCE_IMAGE] = MIN(threads, MOST_DEPTH), [SOURCE_FILES] = MAX(threads, FEWEST_FILES_AT_ONCE) };
+    for (camera *cam = r->cameras; cam != r->cameras + r->count; cam++) {
+        const source_kind kind = cam->source ? source_kind_of(cam->source) : SOURCE_STREAM;
+        cam->waits = kind < G_N_ELEMENTS(room) && room[kind]-- <= 0;
+    }
+}
+
 static void set_up(rig *r)
 {
     const options *opts = r->run.opts;
@@ -82,9 +94,14 @@ static void set_up(rig *r)
     /* A camera runs several frames at once only to fill cores that the other cameras leave idle. Incremental
      * frames would only queue, since each builds on the one before. */
     const int most_depth = r->run.loaded->gpu ? GPU_DEPTH : MIN(threads_for_each(r), MOST_DEPTH);
-    const int depth = opts->trigger_hz || opts->tolerance != NOT_GIVEN ? 1 : most_depth;
-    for (int i = 0; i < r->count; i++)
-        camera_attach(&r->cameras[i], depth);
+    r->depth = opts->trigger_hz || opts->tolerance != NOT_GIVEN ? 1 : most_depth;
+    if (!opts->trigger_hz && !opts->preload)
+        queue_files(r);
+    for (camera *cam = r->cameras; cam != r->cameras + r->count; cam++) {
+        watch_add_camera(r->run.watch, cam->index, cam->name, cam, cam->live);
+        if (!cam->waits)
+            camera_attach(cam, r->depth);
+    }
     GError *error = NULL;
     if (!r->run.fatal && !prepare(r, &error))
         run_abort(&r->run, error);
@@ -111,17 +128,19 @@ static void run_frame(camera *cam, picture *pic)
 static void start_files_in_order(rig *r)
 {
     for (camera *cam = r->cameras; cam != r->cameras + r->count; cam++) {
-        picture *pic = cam->live ? NULL : camera_next(cam);
+        picture *pic = cam->live || cam->waits ? NULL : camera_next(cam);
         if (pic)
             run_frame(cam, pic);
     }
 }
 
-static void run_freely(G_GNUC_UNUSED rig *r, camera *cam)
+static void run_freely(rig *r, camera *cam)
 {
+    camera_attach(cam, r->depth);
     for (picture *pic; (pic = camera_next(cam));)
         run_frame(cam, pic);
     camera_hang_up(cam);
+    camera_end(cam);
 }
 
 /* Gives each camera that has none its next picture. False if all have ended. */

@@ -12,6 +12,7 @@ struct rig {
     run_state run;
     camera *cameras;
     int count;
+    int depth;                /* Of each camera's stream. */
     _Atomic int64_t start_ns; /* When the frames began to run; 0 while they are preloaded. */
     histogram ticks;
     int64_t late_ticks;

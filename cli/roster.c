@@ -1,5 +1,6 @@
 #include "roster.h"
 
+#include "source.h"
 #include "util/files.h"
 #include "util/secrets.h"
 
@@ -29,11 +30,11 @@ static char *bid(int shard, const char *name)
 }
 
 /* Rendezvous hashing: the highest bid wins. A new password does not move a camera. */
-static bool falls_to(shard_options shard, const char *source)
+static bool falls_to(shard_options shard, const char *text)
 {
     if (shard.count <= 1)
         return true;
-    g_autofree char *name = secrets_identity(source), *own = bid(shard.index, name);
+    g_autofree char *name = secrets_identity(text), *own = bid(shard.index, name);
     for (int other = 0; other < shard.count; other++) {
         g_autofree char *rival = bid(other, name);
         if (strcmp(rival, own) > 0)
@@ -53,6 +54,8 @@ bool roster_draw_up(options *opts, char **words, GError **error)
     opts->sources = g_new0(char *, listed->len + 1);
     opts->camera_numbers = g_new(int, listed->len);
     for (int number = 0, kept = 0; number < opts->listed_cameras; number++) {
+        if (opts->save || opts->outputs || opts->trace || opts->report)
+            source_protect(listed->pdata[number]);
         if (!falls_to(opts->shard, listed->pdata[number]))
             continue;
         opts->sources[kept] = g_steal_pointer(&listed->pdata[number]);

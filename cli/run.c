@@ -1,8 +1,8 @@
 /* abreast run: runs the rig until it ends or a signal stops it. */
 #include "commands.h"
 #include "console.h"
-#include "live/await.h"
 #include "summary.h"
+#include "util/await.h"
 #include "util/listener.h"
 
 #include <glib-unix.h>
@@ -39,6 +39,8 @@ static void listen_for_signals(GCancellable *stop)
 {
     g_unix_signal_add(SIGINT, on_signal, g_object_ref(stop));
     g_unix_signal_add(SIGTERM, on_signal, stop);
+    if (signal(SIGHUP, SIG_IGN) != SIG_IGN) /* As it is under nohup. */
+        g_unix_signal_add(SIGHUP, on_signal, stop);
     g_thread_unref(g_thread_new("signals", dispatch_signals, g_main_loop_new(NULL, FALSE)));
 }
 

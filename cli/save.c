@@ -1,35 +1,43 @@
 #include "save.h"
 
-#include "draw.h"
-#include "encoder.h"
+#include "media/draw.h"
+#include "media/image.h"
+#include "media/video/writer.h"
 #include "util/files.h"
+
+typedef enum { SAVE_FOLDER, SAVE_IMAGE, SAVE_VIDEO } save_kind;
 
 struct saver {
     char *path;
-    encoder_kind kind; /* ENCODE_NOTHING for a folder. */
+    save_kind kind;
     bool show_changes;
     int count;
     const int *numbers;
     bool alone; /* No other camera is listed, even for another shard. */
-    encoder **videos;
-    annotated *last; /* Kept if `path` is a picture. */
+    video_writer **videos;
+    annotated *last;         /* For SAVE_IMAGE, until its camera ends. */
+    cairo_surface_t **drawn; /* And from then on. */
 };
+
+static save_kind kind_of(const char *path)
+{
+    return image_is_writable(path) ? SAVE_IMAGE : video_is_writable(path) ? SAVE_VIDEO : SAVE_FOLDER;
+}
 
 /* Where a camera's picture goes. `image` is the still image that it came from, or NULL. */
 static char *target_path(const saver *save, int camera, const char *image)
 {
     const int number = save->numbers[camera];
-    if (save->kind == ENCODE_IMAGE || (save->kind == ENCODE_VIDEO && save->alone))
+    if (save->kind == SAVE_IMAGE || (save->kind == SAVE_VIDEO && save->alone))
         return g_strdup(save->path);
-    if (save->kind == ENCODE_VIDEO) {
+    if (save->kind == SAVE_VIDEO) {
         const char *extension = file_extension(save->path);
         return g_strdup_printf("%.*s-%d%s", (int)(extension - save->path), save->path, number, extension);
     }
     if (!image)
         return g_strdup_printf("%s/camera-%d.mp4", save->path, number);
     g_autofree char *name = g_path_get_basename(image);
-    return g_strdup_printf("%s/camera-%d/%s%s", save->path, number, name,
-                           encoder_kind_of(name) == ENCODE_IMAGE ? "" : ".png");
+    return g_strdup_printf("%s/camera-%d/%s%s", save->path, number, name, kind_of(name) == SAVE_IMAGE ? "" : ".png");
 }
 
 static bool make_parent(const char *path, GError **error)
@@ -38,31 +46,18 @@ static bool make_parent(const char *path, GError **error)
     return file_make_folder(folder, error);
 }
 
-static GHashTable *identify_files(source *const *sources, int count)
+static bool prepare_targets(const saver *save, int camera, const source *src, GError **error)
 {
-    GHashTable *identities = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (int camera = 0; camera < count; camera++) {
-        const GPtrArray *files = sources[camera] ? source_files(sources[camera]) : NULL;
-        for (guint i = 0; files && i < files->len; i++) {
-            char *identity = file_identity(files->pdata[i]);
-            if (identity)
-                g_hash_table_add(identities, identity);
-        }
-    }
-    return identities;
-}
-
-static bool prepare_targets(const saver *save, int camera, const source *src, GHashTable *read, GError **error)
-{
-    const GPtrArray *images = source_has_images(src) ? source_files(src) : NULL;
+    const GPtrArray *images = save->kind == SAVE_FOLDER ? source_images(src) : NULL;
+    g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (guint i = 0; i < (images ? images->len : 1); i++) {
-        g_autofree char *path = target_path(save, camera, images ? images->pdata[i] : NULL);
+        char *path = target_path(save, camera, images ? images->pdata[i] : NULL);
+        if (!g_hash_table_add(taken, path))
+            return fail_usage(error, "--save would write two images to %s", path);
         /* The folders come first: until they exist, a path through ".." leads nowhere. */
-        if (i == 0 && !make_parent(path, error))
+        if ((i == 0 && !make_parent(path, error)) ||
+            !output_check(path, kind_of(path) == SAVE_IMAGE ? IMAGE_MARK : VIDEO_MARK, error))
             return false;
-        g_autofree char *identity = file_identity(path);
-        if (identity && g_hash_table_contains(read, identity))
-            return fail_usage(error, "--save would overwrite %s, which is a source", path);
     }
     return true;
 }
@@ -72,16 +67,16 @@ saver *saver_create(const options *opts, source *const *sources, int count, GErr
     const char *path = opts->save;
     saver *save = g_new(saver, 1);
     *save = (saver){ .path = g_strdup(path),
-                     .kind = g_file_test(path, G_FILE_TEST_IS_DIR) ? ENCODE_NOTHING : encoder_kind_of(path),
+                     .kind = g_file_test(path, G_FILE_TEST_IS_DIR) ? SAVE_FOLDER : kind_of(path),
                      .show_changes = opts->show_changes,
                      .numbers = opts->camera_numbers,
                      .alone = opts->listed_cameras == 1,
                      .count = count,
-                     .videos = g_new0(encoder *, count),
-                     .last = g_new0(annotated, count) };
-    g_autoptr(GHashTable) read = identify_files(sources, count);
+                     .videos = g_new0(video_writer *, count),
+                     .last = g_new0(annotated, count),
+                     .drawn = g_new0(cairo_surface_t *, count) };
     for (int camera = 0; camera < count; camera++) {
-        if (sources[camera] && !prepare_targets(save, camera, sources[camera], read, error)) {
+        if (sources[camera] && !prepare_targets(save, camera, sources[camera], error)) {
             saver_finish(save, NULL);
             return NULL;
         }
@@ -98,7 +93,7 @@ static void annotated_clear(annotated *item)
 
 bool saver_add(saver *save, int camera, picture *pic, abr_result *result, GArray *findings, GError **error)
 {
-    if (save->kind == ENCODE_IMAGE) {
+    if (save->kind == SAVE_IMAGE) {
         annotated_clear(&save->last[camera]);
         save->last[camera] = (annotated){ picture_ref(pic), result ? abr_result_ref(result) : NULL,
                                           g_array_ref(findings), save->show_changes };
@@ -108,38 +103,46 @@ bool saver_add(saver *save, int camera, picture *pic, abr_result *result, GArray
     if (!surface)
         return false;
     g_autofree char *path = target_path(save, camera, pic->file);
-    if (encoder_kind_of(path) == ENCODE_IMAGE)
-        return encoder_write_image(path, surface, error);
-    encoder **video = &save->videos[camera];
+    if (kind_of(path) == SAVE_IMAGE)
+        return image_write(path, surface, error);
+    video_writer **video = &save->videos[camera];
     if (!*video)
-        *video = encoder_open(path, surface, pic->rate_hz, error);
-    return *video && encoder_write(*video, surface, pic->pts_ns, error);
+        *video = video_writer_open(path, surface, pic->rate_hz, pic->file || (pic->rate_hz && !pic->capture_ns), error);
+    return *video && video_writer_add(*video, surface, pic->pts_ns, error);
+}
+
+bool saver_end_camera(saver *save, int camera, GError **error)
+{
+    annotated *last = &save->last[camera];
+    if (!last->picture)
+        return !save->videos[camera] || video_writer_finish(g_steal_pointer(&save->videos[camera]), error);
+    save->drawn[camera] = save->count == 1 ? draw_picture(last, error) : draw_tile(last, save->count, error);
+    annotated_clear(last);
+    return save->drawn[camera];
 }
 
 static bool write_last_pictures(const saver *save, GError **error)
 {
-    bool any = false;
-    for (int camera = 0; camera < save->count; camera++)
-        any |= save->last[camera].picture != NULL;
-    if (!any)
-        return true;
-    g_autoptr(cairo_surface_t) surface =
-        save->count == 1 ? draw_picture(save->last, error) : draw_mosaic(save->last, save->numbers, save->count, error);
-    return surface && encoder_write_image(save->path, surface, error);
+    g_autoptr(cairo_surface_t) surface = save->count == 1 ? cairo_surface_reference(save->drawn[0])
+                                                          : draw_mosaic(save->drawn, save->numbers, save->count, error);
+    return surface && image_write(save->path, surface, error);
 }
 
 bool saver_finish(saver *save, GError **error)
 {
     if (!save)
         return true;
-    bool finished = write_last_pictures(save, error);
+    bool finished = true, any_drawn = false;
     for (int camera = 0; camera < save->count; camera++) {
-        if (save->videos[camera] && !encoder_finish(save->videos[camera], finished ? error : NULL))
-            finished = false;
-        annotated_clear(&save->last[camera]);
+        finished &= saver_end_camera(save, camera, finished ? error : NULL);
+        any_drawn |= save->drawn[camera] != NULL;
     }
+    finished = finished && (!any_drawn || write_last_pictures(save, error));
+    for (int camera = 0; camera < save->count; camera++)
+        g_clear_pointer(&save->drawn[camera], cairo_surface_destroy);
     g_free(save->videos);
     g_free(save->last);
+    g_free(save->drawn);
     g_free(save->path);
     g_free(save);
     return finished;

@@ -1,9 +1,10 @@
 #include "source.h"
 
-#include "live/await.h"
 #include "live/feed.h"
+#include "media/image.h"
 #include "media/pinned.h"
-#include "util/files.h"
+#include "media/video/reader.h"
+#include "util/await.h"
 #include "util/secrets.h"
 
 #include <errno.h>
@@ -17,80 +18,114 @@
 struct source {
     const options *opts;
     char *text; /* As valid UTF-8. */
-    GPtrArray *files;
-    bool images, folder, live;
-    decoder *video; /* One of these two, until it ends. */
+    source_kind kind;
+    int threads;
+
+    /* One of these four, until it ends. */
+    GPtrArray *images;
+    char *video_location; /* It is opened with its first picture, since many may wait for their turn. */
+    decoder *pipeline;
     feed *camera;
+
+    bool is_url;
+    video_reader *video;
+    picture *after_gap; /* Waits while the gap before it is told. */
     int64_t next_index, frame_limit;
     _Atomic int64_t length;
 };
-
-static bool is_image(const char *path)
-{
-    static const char *const extensions[] = { ".jpg",  ".jpeg", ".png", ".bmp", ".tif", ".tiff",
-                                              ".webp", ".ppm",  ".pgm", ".pbm", ".pnm", NULL };
-    g_autofree char *extension = g_ascii_strdown(file_extension(path), -1);
-    return g_strv_contains(extensions, extension);
-}
 
 static int compare_paths(gconstpointer a, gconstpointer b)
 {
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-static bool list_folder(source *src, const char *path, GError **error)
+/* The caller owns the result. */
+static GPtrArray *list_folder(const char *path, GError **error)
 {
     g_autoptr(GDir) folder = g_dir_open(path, 0, error);
     if (!folder)
-        return false;
+        return NULL;
+    GPtrArray *images = g_ptr_array_new_with_free_func(g_free);
     for (const char *name; (name = g_dir_read_name(folder));) {
         g_autofree char *file = g_build_filename(path, name, NULL);
         /* macOS leaves a hidden ._NAME.jpg, which is no image, beside each one that it copies. */
-        if (name[0] != '.' && is_image(name) && !g_file_test(file, G_FILE_TEST_IS_DIR))
-            g_ptr_array_add(src->files, g_steal_pointer(&file));
+        if (name[0] != '.' && image_is_readable(name) && !g_file_test(file, G_FILE_TEST_IS_DIR))
+            g_ptr_array_add(images, g_steal_pointer(&file));
     }
-    g_ptr_array_sort(src->files, compare_paths);
-    return src->files->len > 0 || fail(error, "the folder holds no images");
+    g_ptr_array_sort(images, compare_paths);
+    return images;
 }
 
-static bool open_video(source *src, decoder_kind kind, const char *location, int threads, GError **error)
+static void protect_path(const char *path)
 {
-    const decoder_recipe recipe = { kind, location, src->opts->bayer, threads, src->opts->rtsp_transport };
-    if (kind != DECODE_DEVICE) {
-        src->video = decoder_open(&recipe, error);
-        if (!src->video)
-            return false;
-        decoder_list_files(src->video, src->files);
-        if (!decoder_is_live(src->video))
-            return true;
+    output_protect(path);
+    g_autoptr(GPtrArray) images = list_folder(path, NULL);
+    for (guint i = 0; images && i < images->len; i++)
+        output_protect(images->pdata[i]);
+}
+
+void source_protect(const char *text)
+{
+    g_auto(GStrv) words = NULL;
+    protect_path(text);
+    /* In a pipeline, any property's value may be a path or a file's URI. */
+    if (!g_str_has_prefix(text, PIPELINE_PREFIX) || !g_shell_parse_argv(text, NULL, &words, NULL))
+        words = g_strdupv((char *[]){ (char *)text, NULL });
+    for (char **word = words; *word; word++) {
+        const char *value = words[1] && strchr(*word, '=') ? strchr(*word, '=') + 1 : *word;
+        g_autofree char *path = g_filename_from_uri(value, NULL, NULL);
+        if (path || words[1])
+            protect_path(path ? path : value);
     }
-    src->live = true;
-    src->camera = feed_create(&recipe, &src->opts->patience, g_steal_pointer(&src->video));
+}
+
+static bool open_capture(source *src, decoder_kind kind, const char *location, GError **error)
+{
+    const decoder_recipe recipe = { kind, location, src->opts->bayer, src->threads, src->opts->rtsp_transport };
+    if (kind != DECODE_DEVICE && !(src->pipeline = decoder_open(&recipe, error)))
+        return false;
+    src->kind = src->pipeline && !decoder_is_live(src->pipeline) ? SOURCE_STREAM : SOURCE_LIVE;
+    if (src->kind == SOURCE_LIVE)
+        src->camera = feed_create(&recipe, &src->opts->patience, g_steal_pointer(&src->pipeline));
     return true;
 }
 
-static bool open_path(source *src, const char *path, int threads, GError **error)
+static bool open_path(source *src, const char *path, GError **error)
 {
     /* These are cameras even while they are unplugged. */
     if (g_str_has_prefix(path, "/dev/video") || g_str_has_prefix(path, "/dev/v4l/"))
-        return open_video(src, DECODE_DEVICE, path, threads, error);
+        return open_capture(src, DECODE_DEVICE, path, error);
     struct stat status;
     if (stat(path, &status) != 0)
         return fail(error, "%s", g_strerror(errno));
     if (S_ISREG(status.st_mode) && status.st_size == 0)
         return fail(error, "the file is empty");
-    src->folder = S_ISDIR(status.st_mode);
-    src->images = src->folder || is_image(path);
-    if (src->folder)
-        return list_folder(src, path, error);
-    if (src->images) {
-        g_ptr_array_add(src->files, g_strdup(path));
-        return true;
+    if (S_ISCHR(status.st_mode))
+        return open_capture(src, DECODE_DEVICE, path, error);
+    src->kind = S_ISDIR(status.st_mode) || S_ISREG(status.st_mode) ? SOURCE_FILES : SOURCE_STREAM;
+    if (S_ISDIR(status.st_mode))
+        return (src->images = list_folder(path, error)) &&
+               (src->images->len || fail(error, "the folder holds no images"));
+    if (image_is_readable(path)) {
+        src->kind = SOURCE_IMAGE;
+        src->images = g_ptr_array_new_with_free_func(g_free);
+        g_ptr_array_add(src->images, g_strdup(path));
+    } else {
+        src->video_location = g_strdup(path);
     }
-    const decoder_kind kind = S_ISCHR(status.st_mode)    ? DECODE_DEVICE
-                              : S_ISFIFO(status.st_mode) ? DECODE_FIFO
-                                                         : DECODE_VIDEO;
-    return open_video(src, kind, path, threads, error);
+    return true;
+}
+
+/* What HTTP serves is a video file, unless it is a playlist of HLS or DASH. */
+static bool open_uri(source *src, const char *uri, GError **error)
+{
+    src->is_url =
+        g_regex_match_simple("^https?://(?![^?#]*\\.(m3u8|mpd)([?#]|$))", uri, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+    if (!src->is_url)
+        return open_capture(src, DECODE_URI, uri, error);
+    src->kind = SOURCE_STREAM;
+    src->video_location = g_strdup(uri);
+    return true;
 }
 
 bool source_looks_remote(const char *text)
@@ -100,17 +135,17 @@ bool source_looks_remote(const char *text)
            (strstr(text, ":/") || g_str_has_prefix(text, PIPELINE_PREFIX) || !g_str_equal(valid, masked));
 }
 
-static bool open_text(source *src, const char *text, int threads, GError **error)
+static bool open_text(source *src, const char *text, GError **error)
 {
     if (g_file_test(text, G_FILE_TEST_EXISTS))
-        return open_path(src, text, threads, error);
+        return open_path(src, text, error);
     if (g_str_has_prefix(text, PIPELINE_PREFIX))
-        return open_video(src, DECODE_PIPELINE, text + strlen(PIPELINE_PREFIX), threads, error);
+        return open_capture(src, DECODE_PIPELINE, text + strlen(PIPELINE_PREFIX), error);
     if (!strstr(text, "://") || !gst_uri_is_valid(text))
         return source_looks_remote(text) ? fail(error, "there is no such file, and a URI must begin as rtsp:// does")
-                                         : open_path(src, text, threads, error);
+                                         : open_path(src, text, error);
     g_autofree char *path = g_filename_from_uri(text, NULL, NULL);
-    return path ? open_path(src, path, threads, error) : open_video(src, DECODE_URI, text, threads, error);
+    return path ? open_path(src, path, error) : open_uri(src, text, error);
 }
 
 static void hide_passwords(const source *src, GError **error)
@@ -123,24 +158,26 @@ static void hide_passwords(const source *src, GError **error)
 
 void source_hang_up(source *src)
 {
-    g_clear_pointer(&src->video, decoder_close);
+    g_clear_pointer(&src->after_gap, picture_unref);
+    g_clear_pointer(&src->video, video_reader_close);
+    g_clear_pointer(&src->pipeline, decoder_close);
     g_clear_pointer(&src->camera, feed_destroy);
 }
 
 source *source_open(const char *text, const options *opts, int decoder_threads, GError **error)
 {
     source *src = g_new0(source, 1);
-    src->files = g_ptr_array_new_with_free_func(g_free);
+    src->threads = decoder_threads;
     src->opts = opts;
     src->text = g_utf8_make_valid(text, -1);
     src->frame_limit = opts->frames ? opts->frames : G_MAXINT64;
-    if (!open_text(src, text, decoder_threads, error)) {
+    if (!open_text(src, text, error)) {
         hide_passwords(src, error);
         source_close(src);
         return NULL;
     }
     if (src->images)
-        src->frame_limit = MIN(src->frame_limit, src->files->len);
+        src->frame_limit = MIN(src->frame_limit, src->images->len);
     src->length = src->images || opts->frames ? src->frame_limit : -1;
     return src;
 }
@@ -151,23 +188,19 @@ void source_close(source *src)
         return;
     source_hang_up(src);
     g_free(src->text);
-    g_ptr_array_unref(src->files);
+    g_free(src->video_location);
+    g_clear_pointer(&src->images, g_ptr_array_unref);
     g_free(src);
 }
 
-bool source_is_live(const source *src)
+source_kind source_kind_of(const source *src)
 {
-    return src->live;
+    return src->kind;
 }
 
-bool source_has_images(const source *src)
+const GPtrArray *source_images(const source *src)
 {
     return src->images;
-}
-
-const GPtrArray *source_files(const source *src)
-{
-    return src->files;
 }
 
 int64_t source_length(const source *src)
@@ -175,20 +208,26 @@ int64_t source_length(const source *src)
     return src->length;
 }
 
-static picture *next_image(source *src, GCancellable *stop, GError **error)
+/* The driver would make this copy too, but while the device waits. */
+static picture *pin(picture *pic)
 {
-    const char *path = src->files->pdata[src->next_index];
-    g_autoptr(decoder) dec = decoder_open(&(decoder_recipe){ DECODE_IMAGE, path, .bayer = src->opts->bayer }, error);
-    picture *pic = dec ? decoder_next(dec, NEVER, stop, error) : NULL;
-    if (pic) {
-        pic->file = path;
-        /* The driver would make this copy too, but while the device waits. */
-        if (pinning_is_on())
-            picture_detach(pic);
-    } else if (src->folder) {
-        g_prefix_error(error, "%s: ", strrchr(path, '/') + 1);
-    }
+    if (pic && pinning_is_on())
+        picture_detach(pic);
     return pic;
+}
+
+static picture *next_image(source *src, G_GNUC_UNUSED GCancellable *stop, GError **error)
+{
+    const char *path = src->images->pdata[src->next_index];
+    g_autoptr(cairo_surface_t) surface = image_read(path, error);
+    GstVideoInfo info;
+    g_autoptr(GstBuffer) buffer = surface ? surface_to_buffer(surface, &info) : NULL;
+    picture *pic = buffer ? picture_from_buffer(buffer, &info, GST_VIDEO_ORIENTATION_IDENTITY, error) : NULL;
+    if (pic)
+        pic->file = path;
+    else if (src->kind == SOURCE_FILES)
+        g_prefix_error(error, "%s: ", strrchr(path, '/') + 1);
+    return pin(pic);
 }
 
 static void end_here(source *src, GError **error)
@@ -198,16 +237,49 @@ static void end_here(source *src, GError **error)
         g_prefix_error(error, "broke off after %" G_GINT64_FORMAT " frames: ", src->next_index);
 }
 
+static picture *read_video(source *src, GCancellable *stop, GError **error)
+{
+    if (!src->video)
+        src->video = video_reader_open(src->video_location, src->is_url, src->threads, stop, error);
+    picture *pic = src->video ? video_reader_next(src->video, error) : NULL;
+    /* A read that was stopped looks like a file that ends too soon. */
+    if (g_cancellable_is_cancelled(stop))
+        g_clear_error(error);
+    return pin(pic);
+}
+
+/* Takes `pic`. */
+static void tell_gap(source *src, picture *pic, GError **error)
+{
+    const int64_t first = src->next_index, last = first + pic->missed - 1;
+    if (last > first)
+        fail(error, "frames %" G_GINT64_FORMAT " to %" G_GINT64_FORMAT " are missing: the file is damaged", first,
+             last);
+    else
+        fail(error, "%sframe %" G_GINT64_FORMAT " is missing: the file is damaged", pic->missed ? "" : "data before ",
+             first);
+    src->next_index += pic->missed;
+    src->after_gap = pic;
+}
+
 static picture *next_frame(source *src, GCancellable *stop, GError **error)
 {
-    picture *pic = decoder_next(src->video, NEVER, stop, error);
+    if (src->after_gap)
+        return g_steal_pointer(&src->after_gap);
+    picture *pic = src->pipeline ? decoder_next(src->pipeline, NEVER, stop, error) : read_video(src, stop, error);
     if (!pic) {
         end_here(src, error);
-    } else if (src->next_index == 0) {
-        const int64_t length = llround(decoder_duration_ns(src->video) / 1e9 * pic->rate_hz);
+        return NULL;
+    }
+    if (src->next_index == 0) {
+        const int64_t duration_ns =
+            src->video ? video_reader_duration_ns(src->video) : decoder_duration_ns(src->pipeline);
+        const int64_t length = llround(duration_ns / 1e9 * pic->rate_hz);
         if (length > 0)
             src->length = MIN(length, src->frame_limit);
     }
+    if (src->video && pic->after_break)
+        tell_gap(src, g_steal_pointer(&pic), error);
     return pic;
 }
 
@@ -232,7 +304,7 @@ picture *source_next(source *src, GCancellable *stop, GError **error)
         source_hang_up(src);
         return NULL;
     }
-    picture *pic = (src->images ? next_image : src->live ? next_live_frame : next_frame)(src, stop, error);
+    picture *pic = (src->images ? next_image : src->camera ? next_live_frame : next_frame)(src, stop, error);
     if (pic)
         pic->index = src->next_index;
     src->next_index += pic || src->images;

@@ -2,7 +2,10 @@
 #ifndef CLI_SOURCE_H
 #define CLI_SOURCE_H
 
-#include "decoder.h"
+#include "media/picture.h"
+#include "options.h"
+
+#include <gio/gio.h>
 
 typedef struct source source;
 
@@ -17,17 +20,26 @@ void source_hang_up(source *src);
 /* Whether `text` was meant for a URI or a pipeline, even a mistyped one, rather than for a path. */
 bool source_looks_remote(const char *text);
 
-bool source_is_live(const source *src);
-bool source_has_images(const source *src);
+/* Keeps outputs from replacing the files that `text` names, without opening it. */
+void source_protect(const char *text);
 
-/* Borrowed: the paths of the files that it reads. */
-const GPtrArray *source_files(const source *src);
+typedef enum {
+    SOURCE_IMAGE,
+    SOURCE_FILES,  /* A video file or a folder. */
+    SOURCE_STREAM, /* Anything else that is not live. It may keep its reader waiting. */
+    SOURCE_LIVE,
+} source_kind;
+
+source_kind source_kind_of(const source *src);
+
+/* Borrowed: the paths of its images. NULL if it is a video. */
+const GPtrArray *source_images(const source *src);
 
 /* How many frames there will probably be; -1 while that is unknown. Safe from any thread. */
 int64_t source_length(const source *src);
 
-/* Waits for a picture, which the caller owns. NULL at the end or on `stop`. NULL with `error` set means that a picture
- * was lost, or the rest of them: call again to go on. A live source connects again after an outage (see failure.h).
+/* Waits for a picture, which the caller owns. NULL at the end or on `stop`. NULL with `error` set means that pictures
+ * were lost, or the rest of them: call again to go on. A live source connects again after an outage (see failure.h).
  * The message does not name the source, and has none of its passwords. */
 picture *source_next(source *src, GCancellable *stop, GError **error);
 

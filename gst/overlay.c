@@ -77,7 +77,7 @@ static GstFlowReturn draw(GstVideoFilter *self, GstVideoFrame *frame)
     const cairo_matrix_t to_buffer = upright_to_buffer(&upright);
     cairo_set_matrix(cr, &to_buffer);
     const canvas whole = canvas_prepare(cr, upright.width, upright.height);
-    canvas_draw_findings(&whole, findings_for(ABREAST_OVERLAY(self), frame->buffer, &stamp, upright), 1);
+    canvas_draw_findings(&whole, findings_for(ABREAST_OVERLAY(self), frame->buffer, &stamp, upright), 1, 1);
     if (cairo_status(cr) == CAIRO_STATUS_SUCCESS)
         return GST_FLOW_OK;
     GST_ELEMENT_ERROR(self, STREAM, FAILED,

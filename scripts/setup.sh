@@ -30,8 +30,9 @@ install_python() {
 }
 
 # What the command and the plugin are built against. deploy/package takes the same for arm64.
-libraries=(libc6-dev libprotobuf-c-dev libnghttp2-dev zlib1g-dev libturbojpeg0-dev libuv1-dev libjansson-dev libyaml-dev
-    libmicrohttpd-dev libpango1.0-dev libgstreamer-plugins-base1.0-dev)
+libraries=(libc6-dev libprotobuf-c-dev libnghttp2-dev zlib1g-dev libuv1-dev libjansson-dev libyaml-dev
+    libmicrohttpd-dev libpango1.0-dev libgstreamer-plugins-base1.0-dev
+    lib{exif,jpeg,png,tiff,webp}-dev lib{avcodec,avformat,swscale}-dev)
 
 install_build_tools() {
     install_debian gcc meson ninja-build pkg-config protobuf-c-compiler libcmocka-dev "${libraries[@]}" \

@@ -7,7 +7,6 @@ server_deps += [config_dep, cc.find_library('dl'), cc.find_library('rt')]
 server_sources += [config_sources, files('regions/cuda.c', 'regions/regions.c', 'regions/system.c')]
 
 subdir('models')
-server_deps += models_dep
 server_sources += [models_sources, files('request.c', 'service.c')]
 
 subdir('grpc')

@@ -1,5 +1,6 @@
 """Fixtures that every Python test shares."""
 
+import contextlib
 import os
 import re
 import subprocess
@@ -7,8 +8,10 @@ from importlib import metadata
 from pathlib import Path
 
 import pytest
+from server.serving import Server
 
 from bench.tools import plugin
+from cli import kit, live_kit
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -70,3 +73,77 @@ def data():
     if not folder.is_dir():
         pytest.skip(f"NEEDS THE SHARED DATA: {folder} is absent")
     return folder
+
+
+@pytest.fixture(scope="session")
+def probe(abreast, case_files):
+    """Runs the model of cases/ that reports what it is shown."""
+
+    def run(*words, **more):
+        return kit.lines(abreast("run", case_files / "probe.onnx", *words, **more))
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def detector(tmp_path_factory):
+    return kit.save_detector(tmp_path_factory.mktemp("model") / "colours.onnx", kit.NAMES)
+
+
+@pytest.fixture(scope="session")
+def blunt_detector(tmp_path_factory):
+    return kit.blunt(kit.save_detector(tmp_path_factory.mktemp("model") / "blunt.onnx", kit.NAMES))
+
+
+@pytest.fixture(scope="session")
+def video(tmp_path_factory):
+    """Twelve frames, with cell k red in frame k."""
+    return kit.save_video(tmp_path_factory.mktemp("footage") / "twelve.mp4", range(12))
+
+
+@pytest.fixture(scope="session")
+def short_video(tmp_path_factory):
+    return kit.save_video(tmp_path_factory.mktemp("footage") / "three.avi", [15, 14, 13])
+
+
+@pytest.fixture
+def image(tmp_path):
+    return kit.save_image(tmp_path / "five.png", kit.red_cell(5))
+
+
+@pytest.fixture(scope="session")
+def rtsp_server(tmp_path_factory):
+    flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", "gstreamer-rtsp-server-1.0"], text=True)
+    return live_kit.compile_program("rtsp_server", tmp_path_factory.mktemp("programs"), *flags.split())
+
+
+@pytest.fixture
+def rtsp_camera(rtsp_server):
+    """Makes cameras, which are off until they are started."""
+    with contextlib.ExitStack() as stack:
+        yield lambda: stack.enter_context(live_kit.RtspCamera(rtsp_server))
+
+
+@pytest.fixture
+def follow(binary, detector):
+    """Starts runs of the colour detector."""
+    with contextlib.ExitStack() as stack:
+
+        def start(*arguments, env=None, model=detector, through=()):
+            return stack.enter_context(live_kit.Run([*through, binary, "run", model, *arguments], env))
+
+        yield start
+
+
+@pytest.fixture
+def serve(binary):
+    """Starts servers, which must still be running at the end of the test, and must then stop cleanly."""
+    with contextlib.ExitStack() as stack:
+        yield lambda repository, *flags, **options: stack.enter_context(Server(binary, repository, *flags, **options))
+
+
+@pytest.fixture(scope="module")
+def serve_module(binary):
+    """The same, for a server that a module's tests share."""
+    with contextlib.ExitStack() as stack:
+        yield lambda repository, *flags, **options: stack.enter_context(Server(binary, repository, *flags, **options))

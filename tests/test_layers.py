@@ -13,7 +13,7 @@ BELOW = {layer: layers[place + 1 :] for layers in (ENGINE, UPPER) for place, lay
     "cli": ["server", *UPPER],
     "gst": UPPER,
     "server": UPPER,
-    "python": [],
+    "python": UPPER,
     "examples": [],
     "include": [],
 }

@@ -1,8 +1,8 @@
 #include "footage.h"
 
 #include "../console.h"
-#include "../live/await.h"
 #include "samples.h"
+#include "util/await.h"
 
 #include <stdatomic.h>
 #include <time.h>
@@ -75,7 +75,7 @@ static void read_first(gpointer data, gpointer context)
     reading *r = context;
     GError *error = NULL;
     c->source = source_open(r->opts->sources[c - r->result->clips], r->opts, 1, &error);
-    c->live = c->source && source_is_live(c->source);
+    c->live = c->source && source_kind_of(c->source) == SOURCE_LIVE;
     if (c->source && !take_picture(r, c, &error) && !error)
         fail(&error, "it gave no frame");
     note_failure(r, c, error);

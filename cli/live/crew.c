@@ -1,6 +1,6 @@
 #include "crew.h"
 
-#include "await.h"
+#include "util/await.h"
 
 /* How long the sources of a stopped run have to hang up. */
 #define GRACE_NS (600 * (int64_t)GST_MSECOND)
@@ -12,12 +12,13 @@ typedef struct {
     crew_job *for_each; /* One of these two. */
     void (*for_all)(rig *r);
     atomic_int working;
+    atomic_int next_waiting[SOURCE_LIVE + 1]; /* For each kind of source, the first camera not yet looked at. */
     GCancellable *gone;
 } crew;
 
 typedef struct {
     crew *crew;
-    camera *cam;
+    _Atomic(camera *) cam; /* NULL if it serves them all. */
     GThread *thread;
 } member;
 
@@ -27,18 +28,43 @@ static void leave(crew *all)
         g_cancellable_cancel(all->gone);
 }
 
-static gpointer work(gpointer data)
+/* The next camera that waits for one like `ended`, or NULL. */
+static camera *next_waiting(crew *all, const camera *ended)
 {
-    const member *self = data;
-    if (self->crew->for_each)
-        self->crew->for_each(self->crew->rig, self->cam);
-    else
-        self->crew->for_all(self->crew->rig);
-    leave(self->crew);
+    const rig *r = all->rig;
+    const source_kind kind = source_kind_of(ended->source);
+    for (int i; !g_cancellable_is_cancelled(r->run.stop) && (i = all->next_waiting[kind]++) < r->count;)
+        if (r->cameras[i].waits && source_kind_of(r->cameras[i].source) == kind)
+            return &r->cameras[i];
     return NULL;
 }
 
-static void await_members(crew *all, member *members)
+static gpointer work(gpointer data)
+{
+    member *self = data;
+    crew *all = self->crew;
+    if (all->for_all)
+        all->for_all(all->rig);
+    for (camera *cam = self->cam; cam; cam = next_waiting(all, cam)) {
+        self->cam = cam;
+        all->for_each(all->rig, cam);
+    }
+    leave(all);
+    return NULL;
+}
+
+static bool abandon(const member *one)
+{
+    const rig *r = one->crew->rig;
+    if (one->cam)
+        return camera_abandon(one->cam);
+    for (int i = 0; i < r->count; i++)
+        if (camera_abandon(&r->cameras[i]))
+            return true;
+    return false;
+}
+
+static void await_members(crew *all, member *members, int count)
 {
     rig *r = all->rig;
     const int gone = g_cancellable_get_fd(all->gone);
@@ -49,9 +75,9 @@ static void await_members(crew *all, member *members)
             r->show_progress(r);
     }
     for (int64_t wait_ns = GRACE_NS; await(gone, abr_now_ns() + wait_ns, NULL) == AWAIT_TIME; wait_ns = RECHECK_NS) {
-        for (int i = 0; i < r->count; i++) {
-            if (camera_abandon(&r->cameras[i])) {
-                g_clear_pointer(&members[all->for_each ? i : 0].thread, g_thread_unref);
+        for (int i = 0; i < count; i++) {
+            if (members[i].thread && abandon(&members[i])) {
+                g_clear_pointer(&members[i].thread, g_thread_unref);
                 r->stuck = true;
                 leave(all);
             }
@@ -60,9 +86,11 @@ static void await_members(crew *all, member *members)
     g_cancellable_release_fd(all->gone);
 }
 
-static void run(crew *all, int count)
+/* `first` has the camera that each thread starts with. */
+static void run(crew *all, const GPtrArray *first)
 {
-    if (all->rig->stuck)
+    const int count = (int)first->len;
+    if (all->rig->stuck || !count)
         return;
     g_autoptr(GCancellable) gone = g_cancellable_new();
     all->gone = gone;
@@ -70,24 +98,30 @@ static void run(crew *all, int count)
     g_autofree member *members = g_new(member, count);
     for (int i = 0; i < count; i++) {
         GError *error = NULL;
-        members[i] = (member){ all, &all->rig->cameras[i], NULL };
+        members[i] = (member){ all, first->pdata[i], NULL };
         members[i].thread = g_thread_try_new("camera", work, &members[i], &error);
         if (error) {
             run_abort(&all->rig->run, error);
             leave(all);
         }
     }
-    await_members(all, members);
+    await_members(all, members, count);
     for (int i = 0; i < count; i++)
         g_clear_pointer(&members[i].thread, g_thread_join);
 }
 
 void crew_run_each(rig *r, crew_job *job)
 {
-    run(&(crew){ r, .for_each = job }, r->count);
+    g_autoptr(GPtrArray) first = g_ptr_array_new();
+    for (camera *cam = r->cameras; cam != r->cameras + r->count; cam++)
+        if (cam->source && !cam->waits)
+            g_ptr_array_add(first, cam);
+    run(&(crew){ r, .for_each = job }, first);
 }
 
 void crew_run_one(rig *r, void (*job)(rig *r))
 {
-    run(&(crew){ r, .for_all = job }, 1);
+    g_autoptr(GPtrArray) first = g_ptr_array_new();
+    g_ptr_array_add(first, NULL);
+    run(&(crew){ r, .for_all = job }, first);
 }

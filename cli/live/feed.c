@@ -1,7 +1,7 @@
 #include "feed.h"
 
-#include "await.h"
-#include "sensor.h"
+#include "media/capture/sensor.h"
+#include "util/await.h"
 
 /* The pause doubles this many times on its way to the longest. */
 #define DOUBLINGS 4

@@ -2,7 +2,8 @@
 #ifndef CLI_LIVE_FEED_H
 #define CLI_LIVE_FEED_H
 
-#include "../decoder.h"
+#include "../options.h"
+#include "media/capture/decoder.h"
 
 typedef struct feed feed;
 

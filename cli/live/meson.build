@@ -1,2 +1,1 @@
-cli_sources += files('accounts.c', 'arrival.c', 'await.c', 'crew.c', 'feed.c', 'health.c', 'liveness.c', 'rtsp.c',
-  'sensor.c')
+cli_sources += files('accounts.c', 'crew.c', 'feed.c', 'health.c')

@@ -8,7 +8,9 @@
 #define LONGEST_WAIT_US (G_USEC_PER_SEC / 2)
 
 struct trace {
-    trace_file *file;
+    const char *path;
+    int64_t origin_ns;
+    trace_file *file; /* These two are NULL until it begins. */
     GThread *writer;
 
     GMutex lock;
@@ -73,18 +75,28 @@ static gpointer write_events(gpointer data)
 
 trace *trace_create(const char *path, GError **error)
 {
-    trace_file *file = trace_file_open(path, error);
-    if (!file)
+    if (!output_check(path, TRACE_MARK, error))
         return NULL;
     trace *t = g_new0(trace, 1);
-    t->file = file;
+    t->path = path;
+    t->origin_ns = abr_now_ns();
     t->waiting = new_queue();
     g_mutex_init(&t->lock);
     g_cond_init(&t->changed);
-    t->writer = g_thread_try_new("trace", write_events, t, error);
-    if (!t->writer)
-        g_clear_pointer(&t, trace_destroy);
     return t;
+}
+
+void trace_begin(trace *t)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&t->lock);
+    if (t->writer || t->failed)
+        return;
+    g_autoptr(GError) error = NULL;
+    t->file = trace_file_open(t->path, t->origin_ns, &error);
+    t->writer = t->file ? g_thread_try_new("trace", write_events, t, &error) : NULL;
+    t->failed = !t->writer;
+    if (t->failed)
+        console_complain("%s", error->message);
 }
 
 void trace_destroy(trace *t)
@@ -97,7 +109,7 @@ void trace_destroy(trace *t)
     g_mutex_unlock(&t->lock);
     if (t->writer)
         g_thread_join(t->writer);
-    trace_file_close(t->file);
+    g_clear_pointer(&t->file, trace_file_close);
     g_array_unref(t->waiting);
     g_cond_clear(&t->changed);
     g_mutex_clear(&t->lock);
@@ -127,7 +139,7 @@ bool trace_flush(trace *t)
     g_mutex_lock(&t->lock);
     t->hurry = true;
     g_cond_broadcast(&t->changed);
-    for (const uint64_t wanted = t->added; t->written < wanted;)
+    for (const uint64_t wanted = t->added; t->writer && t->written < wanted;)
         g_cond_wait(&t->changed, &t->lock);
     const int64_t missing = t->ever_missing;
     const bool failed = t->failed;

@@ -7,8 +7,11 @@
 
 typedef struct trace trace;
 
-/* The caller owns the result. Borrows `path`. */
+/* The caller owns the result. Borrows `path`, and only checks it. */
 trace *trace_create(const char *path, GError **error);
+
+/* Opens the file, if that has not been done. Until then events only gather. */
+void trace_begin(trace *t);
 void trace_destroy(trace *t); /* Accepts NULL. Completes the file. */
 
 /* Takes the event's text. An event that finds the queue full is counted and left out, unless it adds a camera. */

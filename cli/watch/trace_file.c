@@ -9,35 +9,18 @@ struct trace_file {
     const char *path;
     FILE *stream;
     int64_t origin_ns;
-    bool begun, failed;
+    bool failed;
 };
 
-/* `--trace *.mp4`, with the trace's name forgotten, must not cost a recording. */
-static bool holds_something_else(const char *path)
+trace_file *trace_file_open(const char *path, int64_t origin_ns, GError **error)
 {
-    FILE *earlier = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? fopen(path, "re") : NULL;
-    if (!earlier)
-        return false;
-    const int first = fgetc(earlier);
-    fclose(earlier);
-    return first != EOF && first != '[';
-}
-
-trace_file *trace_file_open(const char *path, GError **error)
-{
-    if (holds_something_else(path)) {
-        fail_usage(error, "--trace would overwrite %s, which is not a trace", path);
+    FILE *stream = output_open(path, TRACE_MARK, error);
+    if (!stream)
         return NULL;
-    }
-    FILE *stream = fopen(path, "we");
-    if (!stream || fputc('[', stream) == EOF || fflush(stream) != 0) {
-        fail(error, "cannot write the trace to %s: %s", path, g_strerror(errno));
-        if (stream)
-            fclose(stream);
-        return NULL;
-    }
+    fputs("[{\"ph\":\"M\",\"name\":\"process_labels\",\"pid\":1,\"tid\":1,\"args\":{\"labels\":\"" TRACE_MARK "\"}}",
+          stream);
     trace_file *file = g_new(trace_file, 1);
-    *file = (trace_file){ .path = path, .stream = stream, .origin_ns = abr_now_ns() };
+    *file = (trace_file){ .path = path, .stream = stream, .origin_ns = origin_ns };
     return file;
 }
 
@@ -68,9 +51,7 @@ bool trace_file_flush(trace_file *file)
 static void add(trace_file *file, json_t *event)
 {
     if (!file->failed)
-        check(file, fputs(file->begun ? ",\n" : "\n", file->stream) >= 0 &&
-                        json_dumpf(event, file->stream, JSON_COMPACT) == 0);
-    file->begun = true;
+        check(file, fputs(",\n", file->stream) >= 0 && json_dumpf(event, file->stream, JSON_COMPACT) == 0);
     json_decref(event);
 }
 

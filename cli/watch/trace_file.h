@@ -2,8 +2,10 @@
 #ifndef CLI_WATCH_TRACE_FILE_H
 #define CLI_WATCH_TRACE_FILE_H
 
+#include "util/output.h"
 #include "util/values.h"
 
+#define TRACE_MARK OUTPUT_MARK("trace")
 #define TRACE_MOST_LANES 64
 
 typedef struct trace_file trace_file;
@@ -18,9 +20,8 @@ typedef struct {
     int64_t lane_end_ns[TRACE_MOST_LANES];
 } trace_track;
 
-/* The caller owns the result. Borrows `path`, and refuses to replace anything but a trace. Times are written as
- * counted from now. */
-trace_file *trace_file_open(const char *path, GError **error);
+/* The caller owns the result. Borrows `path`. Times are written as counted from `origin_ns`. */
+trace_file *trace_file_open(const char *path, int64_t origin_ns, GError **error);
 void trace_file_close(trace_file *file);
 
 /* False once any write has failed. The first failure is reported, and nothing is written after it. */

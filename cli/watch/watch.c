@@ -13,7 +13,7 @@ struct watch {
     trace *trace;           /* NULL without --trace. */
     metrics_server *server; /* NULL without --metrics. */
     cpu_meter meter;
-    atomic_bool any_result;
+    atomic_bool any_frame, any_result;
     int64_t start_up_cpu_ns; /* Spent beside the workers until the first result. */
 
     GMutex lock; /* Never held while waiting for a file or a client. */
@@ -102,8 +102,16 @@ void watch_add_camera(watch *w, int camera, const char *name, const void *stream
                                                .stream_context = stream_context });
 }
 
+/* A run without a frame, as from a mistyped source, must not cost the last run's trace or report. */
+static bool is_worth_writing(const watch *w, const char *path)
+{
+    return w->any_frame || !g_file_test(path, G_FILE_TEST_IS_REGULAR);
+}
+
 void watch_start(watch *w, const loaded_model *loaded)
 {
+    if (w->trace && is_worth_writing(w, w->opts->trace))
+        trace_begin(w->trace);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&w->lock);
     w->tally.gpu = loaded->gpu;
     w->tally.dense_only = loaded->info->incremental_problem;
@@ -114,6 +122,8 @@ void watch_start(watch *w, const loaded_model *loaded)
 
 void watch_frame_in(watch *w, int camera)
 {
+    if (!atomic_exchange(&w->any_frame, true) && w->trace)
+        trace_begin(w->trace);
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&w->lock);
     tally_camera(&w->tally, camera)->frames_in++;
 }
@@ -194,7 +204,8 @@ bool watch_finish(watch *w, verifying_cost verifying, GString *summary, GError *
         verdict_describe(&found, summary);
     }
     const bool traced = !w->trace || trace_flush(w->trace);
-    if (w->page && !run_page_write(w->page, &whole, judged ? &found : NULL, error))
+    if (w->page && is_worth_writing(w, w->opts->report) &&
+        !run_page_write(w->page, &whole, judged ? &found : NULL, error))
         return false;
     return traced || fail(error, "the trace in %s is incomplete", w->opts->trace);
 }

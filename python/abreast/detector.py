@@ -1,57 +1,17 @@
 """Objects in pictures and in video."""
 
-import io
 import os
 import threading
 from collections.abc import Generator, Sequence
-from typing import TYPE_CHECKING, Any, BinaryIO, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from abreast import _native, _watch
+from abreast._images import Image, Order, Path, pixels_of
 from abreast._model import Model, Options, Source
 from abreast.detections import STAGES, Detections
-from abreast.errors import FileError, InvalidArgument, Unsupported
-
-if TYPE_CHECKING:
-    import PIL.Image
-
-Path = str | os.PathLike[str]
-Image: TypeAlias = "NDArray[Any] | PIL.Image.Image | Path | bytes | BinaryIO"
-Order = Literal["bgr", "rgb"]
-
-
-def _decode(image: "PIL.Image.Image | Path | bytes | BinaryIO") -> NDArray[Any]:
-    import PIL.Image
-    import PIL.ImageOps
-
-    if not isinstance(image, PIL.Image.Image):
-        named = isinstance(image, str | os.PathLike)
-        if not (named or isinstance(image, bytes) or hasattr(image, "read")):
-            raise InvalidArgument(f"an image is an array, a PIL image, a file or its bytes, not {type(image).__name__}")
-        try:
-            with PIL.Image.open(io.BytesIO(image) if isinstance(image, bytes) else image) as opened:
-                return _decode(opened)
-        except (OSError, PIL.Image.DecompressionBombError) as error:
-            raise FileError(f"{str(image) if named else 'the image'}: {error}") from error
-    upright = PIL.ImageOps.exif_transpose(image) or image
-    # convert() would clip these. A 16-bit PGM opens as "I".
-    if upright.mode.startswith("I;16") or (upright.mode, image.format) == ("I", "PPM"):
-        return np.asarray(np.asarray(upright) >> 8, np.uint8)
-    if upright.mode in ("I", "F"):
-        raise InvalidArgument(f"an image of mode {upright.mode} does not say what white is: convert it to 8 bits")
-    return np.asarray(upright.convert("RGB"))
-
-
-def _pixels(image: Image, order: Order) -> tuple[NDArray[Any], bool]:
-    """With dense rows, and whether they are BGR."""
-    if order not in ("bgr", "rgb"):
-        raise InvalidArgument(f"order is 'bgr' or 'rgb', not {order!r}")
-    if not isinstance(image, np.ndarray):
-        return _decode(image), False
-    dense_rows = image.ndim > 1 and image[:1].flags.c_contiguous and abs(image.strides[0]) >= image[:1].nbytes
-    return image if dense_rows else np.ascontiguousarray(image), order == "bgr"
+from abreast.errors import InvalidArgument, Unsupported
 
 
 class Detector:
@@ -133,7 +93,7 @@ class Detector:
 
     def _detect(self, camera: object, image: Image, order: Order) -> Detections:
         rows, work, times_ns = _native.detect_objects(
-            self._model.handle(), camera, *_pixels(image, order), self._settings
+            self._model.handle(), camera, *pixels_of(image, order), self._settings
         )
         table = np.array(rows, np.float32).reshape(-1, 6)
         labels = [self.labels.get(row[5]) or str(row[5]) for row in rows]

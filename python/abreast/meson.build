@@ -3,10 +3,12 @@ python.extension_module('_native',
   '../native/frames.c', '../native/model.c', '../native/module.c', '../native/tensors.c',
   dependencies: [abreast_dep, python.dependency(include_type: 'system')],
   link_args: '-Wl,--exclude-libs,ALL', install: wheel, subdir: 'abreast')
+python.extension_module('_media', '../native/media.c',
+  dependencies: [media_dep, python.dependency(include_type: 'system')],
+  link_args: '-Wl,--exclude-libs,ALL', install: wheel, subdir: 'abreast')
 
-package = ['__init__.py', '__main__.py', '_command.py', '_hub.py', '_model.py', '_native.pyi', '_watch.py',
-  'detections.py',
-  'detector.py', 'errors.py', 'py.typed', 'session.py']
+package = ['__init__.py', '__main__.py', '_command.py', '_hub.py', '_images.py', '_media.pyi', '_model.py',
+  '_native.pyi', '_watch.py', 'detections.py', 'detector.py', 'errors.py', 'py.typed', 'session.py']
 if wheel
   python.install_sources(package, subdir: 'abreast', pure: false)
   # protobuf-c is linked in, and its licence asks for its notice.

@@ -1,8 +1,7 @@
 #include "pictures.h"
 
+#include "media/image.h"
 #include "server/status.h"
-
-#include <turbojpeg.h>
 
 #define LENGTH_BYTES 4 /* Before an element of BYTES. */
 
@@ -78,31 +77,7 @@ bool picture_check(const picture_form *form, const infer_input *input, uint64_t 
                        form->name, bytes);
 }
 
-static bool fail_to_decode(tjhandle decoder, GError **error)
-{
-    return status_fail(error, STATUS_INVALID, "cannot decode the JPEG: %s", tjGetErrorStr2(decoder));
-}
-
-static bool decode(tjhandle decoder, const uint8_t *jpeg, size_t bytes, abr_frame *frame, void **pixels, GError **error)
-{
-    int subsampling, colours;
-    if (tjDecompressHeader3(decoder, jpeg, bytes, &frame->width, &frame->height, &subsampling, &colours) != 0)
-        return fail_to_decode(decoder, error);
-    if (frame->width < 1 || frame->height < 1)
-        return status_fail(error, STATUS_INVALID, "the JPEG holds no picture");
-    if (!check_size(frame->width, frame->height, error))
-        return false;
-    frame->format = ABR_FORMAT_RGB;
-    frame->strides[0] = (int64_t)frame->width * 3;
-    if (!(frame->planes[0] = *pixels = g_try_malloc_n(frame->height, frame->strides[0])))
-        return status_fail(error, STATUS_OVERLOADED, "no memory for the picture");
-    /* A small file of many scans could otherwise take minutes, and a cut one would be filled with grey. */
-    return tjDecompress2(decoder, jpeg, bytes, *pixels, frame->width, 0, frame->height, TJPF_RGB,
-                         TJFLAG_LIMITSCANS | TJFLAG_STOPONWARNING) == 0 ||
-           fail_to_decode(decoder, error);
-}
-
-static bool open_jpeg(const infer_input *input, abr_frame *frame, void **pixels, GError **error)
+static bool open_jpeg(const infer_input *input, abr_frame *frame, GError **error)
 {
     const size_t skipped = g_str_equal(input->datatype, "BYTES") ? LENGTH_BYTES : 0;
     uint32_t length = 0;
@@ -110,20 +85,20 @@ static bool open_jpeg(const infer_input *input, abr_frame *frame, void **pixels,
     if (skipped && length != input->bytes - skipped)
         return status_fail(error, STATUS_INVALID, "the JPEG's length is given as %u, but %zu bytes follow", length,
                            input->bytes - skipped);
-    tjhandle decoder = tjInitDecompress();
-    if (!decoder)
-        return status_fail(error, STATUS_OVERLOADED, "no memory for a JPEG decoder");
-    const bool decoded =
-        decode(decoder, (const uint8_t *)input->data + skipped, input->bytes - skipped, frame, pixels, error);
-    tjDestroy(decoder);
-    return decoded;
+    g_autoptr(GError) cause = NULL;
+    cairo_surface_t *surface =
+        image_decode((const uint8_t *)input->data + skipped, input->bytes - skipped, LIMIT_PICTURE_PIXELS, &cause);
+    if (!surface)
+        return status_fail(error, STATUS_INVALID, "cannot decode the JPEG: %s", cause->message);
+    *frame = surface_as_frame(surface);
+    return true;
 }
 
-bool picture_open(const picture_form *form, const infer_input *input, abr_frame *frame, void **pixels, GError **error)
+bool picture_open(const picture_form *form, const infer_input *input, abr_frame *frame, GError **error)
 {
     *frame = (abr_frame)ABR_INIT(abr_frame);
     if (!form->format)
-        return open_jpeg(input, frame, pixels, error);
+        return open_jpeg(input, frame, error);
     const int64_t width = input->shape[1], height = height_of(form, input);
     frame->format = form->format;
     frame->width = (int)width;

@@ -15,8 +15,7 @@ bool picture_is_coded(const picture_form *form);
 /* Checks the datatype, the shape, and that `bytes` agrees with them. */
 bool picture_check(const picture_form *form, const infer_input *input, uint64_t bytes, GError **error);
 
-/* Slow: for a worker. `input` has been checked. The frame borrows its data, or else `*pixels`, which the caller frees
- * whether this succeeds or not. */
-bool picture_open(const picture_form *form, const infer_input *input, abr_frame *frame, void **pixels, GError **error);
+/* Slow: for a worker. `input` has been checked. The frame borrows its data, unless it has a release callback. */
+bool picture_open(const picture_form *form, const infer_input *input, abr_frame *frame, GError **error);
 
 #endif

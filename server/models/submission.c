@@ -51,15 +51,14 @@ static uint64_t submit(abr_stream *stream, const abr_request *request, GError **
 static uint64_t submit_picture(order *self, abr_stream *stream, abr_request request, GError **error)
 {
     abr_frame frame;
-    void *pixels = NULL;
-    const bool opened = picture_open(self->picture, &self->inputs->given, &frame, &pixels, error);
-    if (pixels) {
-        g_free(self->inputs->copy);
-        self->inputs->copy = pixels;
-    }
+    if (!picture_open(self->picture, &self->inputs->given, &frame, error))
+        return 0;
     request.frame = &frame;
     request.settings = &self->version->settings;
-    return opened ? submit(stream, &request, error) : 0;
+    const uint64_t ticket = submit(stream, &request, error);
+    if (!ticket && frame.release)
+        frame.release(frame.owner);
+    return ticket;
 }
 
 uint64_t order_submit(order *self, abr_stream *stream, void *user, GError **error)

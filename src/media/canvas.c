@@ -87,7 +87,7 @@ static char *caption_of(const finding *found)
     return g_string_free(text, FALSE);
 }
 
-void canvas_draw_findings(const canvas *on, const GArray *findings, double scale)
+void canvas_draw_findings(const canvas *on, const GArray *findings, double scale_x, double scale_y)
 {
     g_autoptr(PangoLayout) layout = layout_create(on);
     /* From the worst to the best, which so lies on top. */
@@ -95,9 +95,9 @@ void canvas_draw_findings(const canvas *on, const GArray *findings, double scale
         const finding *found = &g_array_index(findings, finding, i);
         const colour ink =
             palette[(uint64_t)(found->track_id ? found->track_id : found->class_id) % G_N_ELEMENTS(palette)];
-        const double x = round(found->box[0] * scale), y = round(found->box[1] * scale);
+        const double x = round(found->box[0] * scale_x), y = round(found->box[1] * scale_y);
         cairo_set_source_rgb(on->cr, ink.red, ink.green, ink.blue);
-        cairo_rectangle(on->cr, x, y, round(found->box[2] * scale) - x, round(found->box[3] * scale) - y);
+        cairo_rectangle(on->cr, x, y, round(found->box[2] * scale_x) - x, round(found->box[3] * scale_y) - y);
         cairo_stroke(on->cr);
 
         /* A classifier's answers share one box, so their tags form a list. */

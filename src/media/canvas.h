@@ -23,7 +23,7 @@ canvas canvas_prepare(cairo_t *cr, double width, double height);
 /* Plain UTF-8 on a coloured ground, with its top left at (x, y) or as near as the canvas allows. */
 void canvas_draw_tag(const canvas *on, const char *text, double x, double y, colour ground);
 
-/* Each in the colour of its track, or else of its class. `scale` turns their pixels into the canvas's. */
-void canvas_draw_findings(const canvas *on, const GArray *findings, double scale);
+/* Each in the colour of its track, or else of its class. The scales turn their pixels into the canvas's. */
+void canvas_draw_findings(const canvas *on, const GArray *findings, double scale_x, double scale_y);
 
 #endif

@@ -188,15 +188,11 @@ static bool map_sample(picture *pic, GstSample *sample, const bayer_options *bay
            fail(error, "its pixels cannot be read");
 }
 
-picture *picture_create(GstSample *sample, GstVideoOrientationMethod orientation, const bayer_options *bayer,
-                        GError **error)
+/* Takes what `mapped` holds. */
+static picture *make_ready(picture *mapped, GstVideoOrientationMethod orientation, GError **error)
 {
-    picture mapped = { .sensor = ABR_INIT(abr_frame), .shared = gst_sample_get_buffer(sample) };
-    if (!map_sample(&mapped, sample, bayer, error))
-        return NULL;
-    g_autoptr(picture) pic = g_atomic_rc_box_dup(sizeof mapped, &mapped);
+    g_autoptr(picture) pic = g_atomic_rc_box_dup(sizeof *mapped, mapped);
     const GstVideoInfo *info = &pic->video.info;
-    read_times(pic, sample);
     /* Anything beyond the library's range is a mistake in the header, not the shape of a pixel. */
     const double aspect = (double)info->par_n / MAX(info->par_d, 1);
     pic->sensor.pixel_aspect = aspect >= 0.01 && aspect <= 100 ? aspect : 1;
@@ -208,13 +204,22 @@ picture *picture_create(GstSample *sample, GstVideoOrientationMethod orientation
     return ready || convert(pic, orientation, error) ? g_steal_pointer(&pic) : NULL;
 }
 
-picture *picture_from_surface(cairo_surface_t *surface)
+picture *picture_create(GstSample *sample, GstVideoOrientationMethod orientation, const bayer_options *bayer,
+                        GError **error)
 {
-    picture *pic = g_atomic_rc_box_new0(picture);
-    pic->sensor = (abr_frame){ .struct_size = sizeof(abr_frame), .pixel_aspect = 1 };
-    map_surface(&pic->video, surface, GST_MAP_READ);
-    pic->shared = pic->video.buffer;
-    return pic;
+    picture mapped = { .sensor = ABR_INIT(abr_frame), .shared = gst_sample_get_buffer(sample) };
+    if (!map_sample(&mapped, sample, bayer, error))
+        return NULL;
+    read_times(&mapped, sample);
+    return make_ready(&mapped, orientation, error);
+}
+
+picture *picture_from_buffer(GstBuffer *buffer, GstVideoInfo *info, GstVideoOrientationMethod orientation,
+                             GError **error)
+{
+    picture mapped = { .sensor = ABR_INIT(abr_frame), .shared = buffer };
+    gst_video_frame_map(&mapped.video, info, buffer, GST_MAP_READ);
+    return make_ready(&mapped, orientation, error);
 }
 
 picture *picture_ref(picture *pic)

@@ -25,7 +25,9 @@ int64_t stream_time_ns(const GstSegment *segment, const GstBuffer *buffer);
 /* Shares the sample's pixels, unless they must be converted or turned. */
 picture *picture_create(GstSample *sample, GstVideoOrientationMethod orientation, const bayer_options *bayer,
                         GError **error);
-picture *picture_from_surface(cairo_surface_t *surface); /* Shares its pixels. */
+/* The same, for a buffer in memory of our own that is laid out as `info` says. It has no times. */
+picture *picture_from_buffer(GstBuffer *buffer, GstVideoInfo *info, GstVideoOrientationMethod orientation,
+                             GError **error);
 picture *picture_ref(picture *pic);
 void picture_unref(picture *pic);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(picture, picture_unref)

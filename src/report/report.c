@@ -1,12 +1,8 @@
 #include "report.h"
 
-#include "util/files.h"
+#include "util/output.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#define REPORT_MARK OUTPUT_MARK("report")
 
 struct report {
     char *path, *title, *lead;
@@ -15,6 +11,7 @@ struct report {
 
 static const char head[] =
     "<!DOCTYPE html>\n<html lang='en'><head><meta charset='utf-8'>\n"
+    "<meta name='generator' content='" REPORT_MARK "'>\n"
     "<meta name='viewport' content='width=device-width,initial-scale=1'>\n"
     "<meta http-equiv='Content-Security-Policy' content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
     "<style>\n"
@@ -40,33 +37,9 @@ static const char head[] =
     ".legend i{display:inline-block;width:.8em;height:.8em;margin-right:.4em;border-radius:2px}\n"
     "</style>\n";
 
-static bool fail_to_write(const char *path, GError **error)
-{
-    return fail(error, "cannot write the report %s: %s", path, g_strerror(errno));
-}
-
-/* Leaves nothing behind, since the command may be killed before it has a page to write. */
-static bool check_path(const char *path, GError **error)
-{
-    const int created = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (created >= 0) {
-        close(created);
-        return unlink(path) == 0 || fail_to_write(path, error);
-    }
-    struct stat status;
-    if (errno != EEXIST || stat(path, &status) != 0 || access(path, W_OK) != 0)
-        return fail_to_write(path, error);
-    if (S_ISDIR(status.st_mode))
-        return fail(error, "cannot write the report %s: it is a folder", path);
-    /* Where its value is forgotten, --report takes the next word, which is a model or a video. */
-    const bool is_page = g_ascii_strncasecmp(file_extension(path), ".htm", 4) == 0;
-    return is_page || status.st_size == 0 ||
-           fail_usage(error, "--report would replace %s, which is not an .html file", path);
-}
-
 report *report_create(const char *path, const char *title, GError **error)
 {
-    if (path && !check_path(path, error))
+    if (path && !output_check(path, REPORT_MARK, error))
         return NULL;
     report *page = g_new(report, 1);
     *page = (report){ g_strdup(path), g_strdup(title), NULL, g_string_new(NULL) };
@@ -181,9 +154,9 @@ char *report_render(const report *page, const verdict *v)
 bool report_write(report *page, const verdict *v, GError **error)
 {
     g_autofree char *html = report_render(page, v);
-    FILE *file = fopen(page->path, "we");
+    FILE *file = output_open(page->path, REPORT_MARK, error);
     if (!file)
-        return fail_to_write(page->path, error);
-    const bool written = fputs(html, file) >= 0;
-    return (fclose(file) == 0 && written) || fail_to_write(page->path, error);
+        return false;
+    fputs(html, file);
+    return output_close(file, page->path, error);
 }

@@ -9,7 +9,7 @@
 
 typedef struct report report;
 
-/* The caller owns the result. Fails at once if `path` cannot be written, or holds something other than a page.
+/* The caller owns the result. Fails at once if `path` may not be written: see output.h.
  * Nothing is written until report_write(). With no `path` it cannot fail, and is only for report_render(). */
 report *report_create(const char *path, const char *title, GError **error);
 void report_destroy(report *page); /* Accepts NULL. */

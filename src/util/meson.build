@@ -9,5 +9,6 @@ util_deps = [
   dependency('jansson', version: '>=2.13', include_type: 'system'),
 ]
 util_dep = declare_dependency(dependencies: util_deps,
-  link_with: static_library('util', 'failure.c', 'files.c', 'listener.c', 'secrets.c', 'spelling.c', 'values.c',
+  link_with: static_library('util', 'await.c', 'failure.c', 'files.c', 'listener.c', 'output.c',
+    'secrets.c', 'spelling.c', 'values.c',
     dependencies: util_deps, gnu_symbol_visibility: 'hidden'))

@@ -13,6 +13,7 @@ PARTS = ["upload", "launch", "compute", "download"]
 GPU = ["--device", "cuda"]
 SLOW_BUS_GBS = 1e-5  # So that a copy outlasts the shim's own time, which counts as launching.
 FRAME_BYTES = 3 * kit.SIDE**2
+IMAGE_BYTES = 4 * kit.SIDE**2  # An image is decoded to BGRx.
 
 
 class Gpu:
@@ -49,8 +50,8 @@ def test_lines_have_the_cpus_boxes_and_the_devices_times(gpu, abreast, detector,
     (line,), (on_cpu,) = kit.lines(done), kit.lines(abreast("run", detector, image))
     assert kit.boxes([line]) == kit.boxes([on_cpu]) == [[kit.cell_box(5)]]
     assert list(line["device_ms"]) == PARTS and line["launch_size"] == 1 and "device_ms" not in on_cpu
-    assert line["device_ms"]["upload"] == pytest.approx(FRAME_BYTES / 0.01e6, rel=0.1)
-    assert gpu.pageable() == [0]
+    assert line["device_ms"]["upload"] == pytest.approx(IMAGE_BYTES / 0.01e6, rel=0.1)
+    assert gpu.pageable(IMAGE_BYTES) == [0]
     assert "The device was busy" in done.stderr and "core" not in done.stderr
 
 

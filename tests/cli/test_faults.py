@@ -162,7 +162,7 @@ def test_a_reader_that_leaves_ends_an_endless_run(binary, detector):
         assert process.stderr.read() == b"abreast: cannot write to standard output: Broken pipe\n"
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_completes_the_lines_the_video_and_the_summary(binary, detector, tmp_path, number):
     silent = f"{kit.LIVE} ! valve drop=true"
     with start(binary, detector, kit.LIVE, silent, "--save", tmp_path) as process:

@@ -199,7 +199,10 @@ def test_a_skipped_frame_has_a_line_without_times(launch, cells, detector):
 
 
 def test_abreastjson_names_what_it_lacks(plugin_env):
-    done = plugin.launch("videotestsrc num-buffers=1 ! abreastjson ! fdsink", plugin_env, 60)
+    # gst-launch-1.0 hangs on an error that comes before its main loop runs, as none from a live source can.
+    done = plugin.launch(
+        "videotestsrc is-live=true ! identity sleep-time=200000 ! abreastjson ! fdsink", plugin_env, 60
+    )
     assert done.returncode == 1
     assert "put abreastinfer before abreastjson" in done.stderr
 

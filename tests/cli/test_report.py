@@ -70,19 +70,20 @@ def test_one_batch_and_a_name_that_is_not_utf8_make_a_sound_page(abreast, chromi
 
 def test_a_forgotten_file_name_does_not_cost_the_model(abreast, detector, video, tmp_path):
     model = shutil.copy(detector, tmp_path / "m.onnx")
-    assert "would replace" in kit.complaint(abreast("plan", "--report", model, video, video, status=2))
+    assert "will not overwrite" in kit.complaint(abreast("plan", "--report", model, video, video, status=2))
     assert model.read_bytes() == detector.read_bytes()
 
 
 def test_a_report_that_cannot_be_written_fails_before_anything_is_measured(abreast, detector, tmp_path):
     done = abreast("bench", detector, "--report", tmp_path / "absent" / "bench.html", status=1)
     assert "No such file" in kit.complaint(done) and done.stdout == ""
-    assert "folder" in kit.complaint(abreast("bench", detector, "--report", tmp_path, status=1))
+    assert "Is a directory" in kit.complaint(abreast("bench", detector, "--report", tmp_path, status=1))
 
 
 def test_a_command_that_fails_leaves_the_earlier_report_alone(abreast, detector, tmp_path):
     earlier, absent = tmp_path / "earlier.html", tmp_path / "absent.html"
-    earlier.write_text("kept")
+    abreast("bench", detector, "--runs", 1, "--report", earlier)
+    kept = earlier.read_text()
     for path in [earlier, absent]:
         abreast("plan", detector, tmp_path / "absent.mp4", "--report", path, status=1)
-    assert earlier.read_text() == "kept" and not absent.exists()
+    assert earlier.read_text() == kept and not absent.exists()

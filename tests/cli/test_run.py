@@ -79,8 +79,8 @@ def test_sound_is_not_decoded(abreast, detector, tmp_path):
         "audiotestsrc num-buffers=100 ! vorbisenc ! mux. videotestsrc num-buffers=5 ! vp8enc ! matroskamux name=mux",
         tmp_path / "both.mkv",
     )
-    done = abreast("run", detector, both, env={"GST_DEBUG": "GST_ELEMENT_FACTORY:4"})
-    assert len(kit.lines(done)) == 5
+    done = abreast("run", detector, f"gst:filesrc location={both}", env={"GST_DEBUG": "GST_ELEMENT_FACTORY:4"})
+    assert len(kit.lines(done)) == len(kit.lines(abreast("run", detector, both))) == 5
     assert "vp8dec" in done.stderr
     assert "vorbisdec" not in done.stderr
 

@@ -26,7 +26,7 @@ def read_tracks(text):
             tracks[processes[process].partition(":")[0], name].append(event)
         elif event["name"] == "process_name":
             processes[event["pid"]] = event["args"]["name"]
-        else:
+        elif event["name"] != "process_labels":
             assert event["name"] == "thread_name" and event["tid"] not in threads
             threads[event["tid"]] = event["pid"], event["args"]["name"]
     for events in tracks.values():
@@ -133,9 +133,8 @@ def test_a_stalled_disk_holds_up_no_frame_and_the_gap_is_counted(binary, detecto
 
 
 def test_a_trace_that_cannot_be_written_fails_before_the_run(abreast, detector, video, tmp_path):
-    for path, cause in [(tmp_path / "absent" / "trace.json", "No such file"), ("/dev/full", "No space")]:
-        done = abreast("run", detector, video, "--trace", path, status=1)
-        assert f"{path}: {cause}" in kit.complaint(done) and done.stdout == ""
+    done = abreast("run", detector, video, "--trace", tmp_path / "absent" / "trace.json", status=1)
+    assert "trace.json: No such file" in kit.complaint(done) and done.stdout == ""
 
 
 def test_a_trace_that_breaks_off_fails_the_run_but_loses_no_result(binary, detector, video, tmp_path):
@@ -147,6 +146,6 @@ def test_a_trace_that_breaks_off_fails_the_run_but_loses_no_result(binary, detec
 
 def test_a_trace_replaces_only_a_trace(abreast, traced, detector, video, image):
     before = image.read_bytes()
-    assert "not a trace" in kit.complaint(abreast("run", detector, "--trace", image, video, status=2))
+    assert "will not overwrite" in kit.complaint(abreast("run", detector, "--trace", image, video, status=2))
     assert image.read_bytes() == before
     assert [len(traced(detector, source)[1]["camera 0", "output"]) for source in (video, image)] == [12, 1]

@@ -1,0 +1,263 @@
+#include "decoder.h"
+
+#include "arrival.h"
+#include "decodebin.h"
+#include "launch.h"
+#include "liveness.h"
+#include "media/pinned.h"
+#include "rtsp.h"
+#include "util/await.h"
+
+#include <gst/app/gstappsink.h>
+
+/* After an error upstream, the pictures before it are still on their way through the decoder. */
+#define GRACE_NS (500 * (int64_t)GST_MSECOND)
+
+#define SINK                                                                                                           \
+    "appsink name=abreast-sink sync=false max-buffers=1 enable-last-sample=false caps=\"video/x-raw;" BAYER_MEDIA_TYPE \
+    "\""
+#define DECODEBIN "decodebin name=abreast-decoder " SINK
+
+struct decoder {
+    GstElement *pipeline;
+    GstAppSink *sink;
+    decoder_kind kind;
+    bayer_options bayer;
+    int threads;
+    rtsp_transport transport;
+    bool live, playing, delivered;
+    GstSegment segment; /* Of the last picture. */
+    GError *failure;    /* The first. */
+};
+
+static void set_if_present(GstElement *element, const char *property, int value)
+{
+    if (g_object_class_find_property(G_OBJECT_GET_CLASS(element), property))
+        g_object_set(element, property, value, NULL);
+}
+
+static void on_element_added(G_GNUC_UNUSED GstBin *pipeline, GstBin *parent, GstElement *element, decoder *dec)
+{
+    decodebin_keep_errors(parent, element);
+    /* After a lost packet, a depayloader then holds back the frames that would be decoded wrongly. */
+    set_if_present(element, "wait-for-keyframe", TRUE);
+    set_if_present(element, "request-keyframe", TRUE);
+    if (!g_str_has_prefix(G_OBJECT_TYPE_NAME(element), "avdec_"))
+        return;
+    /* Left alone, each of libav's decoders takes a thread and a set of frames for every core. */
+    set_if_present(element, "max-threads", dec->threads);
+    /* A frame that libav still refers to is copied on its way out. This sends the copy to a pool, not to new memory. */
+    if (pinning_is_on())
+        set_if_present(element, "direct-rendering", FALSE);
+}
+
+static void on_source_setup(G_GNUC_UNUSED GstElement *bin, GstElement *source, decoder *dec)
+{
+    rtsp_configure(source, dec->transport);
+}
+
+/* So the bus is the one thing to wait for. */
+static void wake_reader(GstAppSink *sink, G_GNUC_UNUSED gpointer data)
+{
+    gst_element_post_message(GST_ELEMENT(sink),
+                             gst_message_new_application(GST_OBJECT(sink), gst_structure_new_empty("wake")));
+}
+
+static GstFlowReturn on_sample(GstAppSink *sink, gpointer data)
+{
+    wake_reader(sink, data);
+    return GST_FLOW_OK;
+}
+
+/* Unless told that we honour strides, a decoder copies each picture into a tight layout. */
+static GstPadProbeReturn offer_video_meta(G_GNUC_UNUSED GstPad *pad, GstPadProbeInfo *info, G_GNUC_UNUSED gpointer data)
+{
+    GstQuery *query = GST_PAD_PROBE_INFO_QUERY(info);
+    if (GST_QUERY_TYPE(query) != GST_QUERY_ALLOCATION)
+        return GST_PAD_PROBE_OK;
+    gst_query_add_allocation_meta(query, GST_VIDEO_META_API_TYPE, NULL);
+    return GST_PAD_PROBE_HANDLED;
+}
+
+static bool build(decoder *dec, const char *location, GError **error)
+{
+    static const struct {
+        const char *description, *property;
+    } recipes[] = {
+        [DECODE_DEVICE] = { "v4l2src name=source ! " DECODEBIN, "device" },
+        [DECODE_URI] = { "uri" DECODEBIN, "uri" },
+        [DECODE_PIPELINE] = { " ! " DECODEBIN, NULL },
+    };
+    const char *property = recipes[dec->kind].property;
+    g_autofree char *description = g_strconcat(property ? "" : location, recipes[dec->kind].description, NULL);
+    dec->pipeline = launch_create(description, error);
+    if (!dec->pipeline)
+        return false;
+    arrival_mark_packets(dec->pipeline);
+
+    GstElement *bin = launch_element(dec->pipeline, "abreast-decoder");
+    if (property)
+        g_object_set(dec->kind == DECODE_URI ? bin : launch_element(dec->pipeline, "source"), property, location, NULL);
+    dec->sink = GST_APP_SINK(launch_element(dec->pipeline, "abreast-sink"));
+    gst_app_sink_set_callbacks(dec->sink, &(GstAppSinkCallbacks){ .eos = wake_reader, .new_sample = on_sample }, NULL,
+                               NULL);
+    g_autoptr(GstPad) pad = gst_element_get_static_pad(GST_ELEMENT(dec->sink), "sink");
+    gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM, offer_video_meta, NULL, NULL);
+    if (dec->kind == DECODE_URI)
+        g_signal_connect(bin, "source-setup", G_CALLBACK(on_source_setup), dec);
+    decodebin_link(bin, GST_ELEMENT(dec->sink));
+    g_signal_connect(dec->pipeline, "deep-element-added", G_CALLBACK(on_element_added), dec);
+    return true;
+}
+
+static bool start(decoder *dec, const char *location, GError **error)
+{
+    if (!build(dec, location, error))
+        return false;
+    dec->live = liveness_declared(dec->pipeline);
+    if (dec->live)
+        return true;
+    const GstStateChangeReturn change = launch_set_state(dec->pipeline, GST_STATE_PAUSED, error);
+    dec->live = change == GST_STATE_CHANGE_NO_PREROLL;
+    return change != GST_STATE_CHANGE_FAILURE;
+}
+
+decoder *decoder_open(const decoder_recipe *recipe, GError **error)
+{
+    decoder *dec = g_new(decoder, 1);
+    *dec = (decoder){
+        .kind = recipe->kind, .bayer = recipe->bayer, .threads = recipe->threads, .transport = recipe->transport
+    };
+    if (start(dec, recipe->location, error))
+        return dec;
+    decoder_close(dec);
+    return NULL;
+}
+
+void decoder_close(decoder *dec)
+{
+    if (!dec)
+        return;
+    launch_destroy(dec->pipeline);
+    g_clear_error(&dec->failure);
+    g_free(dec);
+}
+
+bool decoder_is_live(const decoder *dec)
+{
+    return dec->live;
+}
+
+int64_t decoder_duration_ns(const decoder *dec)
+{
+    gint64 duration;
+    return gst_element_query_duration(dec->pipeline, GST_FORMAT_TIME, &duration) ? MAX(duration, 0) : 0;
+}
+
+static GstVideoOrientationMethod orientation(const decoder *dec)
+{
+    GstVideoOrientationMethod method = GST_VIDEO_ORIENTATION_IDENTITY;
+    g_autoptr(GstPad) pad = gst_element_get_static_pad(GST_ELEMENT(dec->sink), "sink");
+    for (guint i = 0;; i++) {
+        g_autoptr(GstEvent) event = gst_pad_get_sticky_event(pad, GST_EVENT_TAG, i);
+        if (!event)
+            return method;
+        GstTagList *tags;
+        gst_event_parse_tag(event, &tags);
+        gst_video_orientation_from_tag(tags, &method);
+    }
+}
+
+/* Sets `error` unless this is the proper end. */
+static void judge_end(const decoder *dec, GError **error)
+{
+    const GError *failure = dec->failure;
+    const bool unknown = g_error_matches(failure, GST_STREAM_ERROR, GST_STREAM_ERROR_TYPE_NOT_FOUND) ||
+                         g_error_matches(failure, GST_STREAM_ERROR, GST_STREAM_ERROR_WRONG_TYPE);
+    if (unknown)
+        fail(error, "not a video that can be decoded");
+    else if (failure)
+        fail(error, "%s", failure->message);
+    else if (!dec->delivered)
+        fail(error, "it has no frames");
+}
+
+static void explain_missing_plugin(const decoder *dec, GError **error)
+{
+    g_autoptr(GstElement) source = NULL;
+    g_object_get(launch_element(dec->pipeline, "abreast-decoder"), "source", &source, NULL);
+    const char *refusal = source ? rtsp_refusal(source, dec->transport) : NULL;
+    fail_outage(error, "%s", refusal ? refusal : "it has no video track that the installed plugins decode");
+}
+
+static void judge_live_end(const decoder *dec, GError **error)
+{
+    /* Cameras lock an account after a few wrong passwords. */
+    if (g_error_matches(dec->failure, GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_NOT_AUTHORIZED))
+        fail(error, "%s", dec->failure->message);
+    else if (dec->kind == DECODE_URI && g_error_matches(dec->failure, GST_CORE_ERROR, GST_CORE_ERROR_MISSING_PLUGIN))
+        explain_missing_plugin(dec, error);
+    else if (dec->failure)
+        fail_outage(error, "%s", dec->failure->message);
+    /* rtspsrc takes a server that hangs up for the end of the stream, but a camera has no end. */
+    else if (!liveness_is_counted(dec->pipeline) && decoder_duration_ns(dec) == 0)
+        fail_outage(error, "the connection ended");
+    else if (!dec->delivered)
+        fail(error, "it has no frames");
+}
+
+/* A flush, a seek or another stream brings a new segment. A live source also marks a discontinuity wherever it has
+ * merely dropped a frame, so there the mark does not count. */
+static bool follows_break(decoder *dec, GstSample *sample)
+{
+    const GstSegment *segment = gst_sample_get_segment(sample);
+    const bool same_segment = gst_segment_is_equal(segment, &dec->segment);
+    dec->segment = *segment;
+    return !same_segment || (!dec->live && GST_BUFFER_IS_DISCONT(gst_sample_get_buffer(sample)));
+}
+
+static picture *take(decoder *dec, GstSample *sample, GError **error)
+{
+    picture *pic = picture_create(sample, orientation(dec), &dec->bayer, error);
+    if (pic) {
+        pic->after_break = follows_break(dec, sample) && dec->delivered;
+        pic->capture_ns = dec->live ? liveness_capture_ns(dec->pipeline, sample) : 0;
+    }
+    dec->delivered = true;
+    /* Seeing that no shift is needed reads a whole frame, so the first one stands for the rest. */
+    dec->bayer.shift = MAX(dec->bayer.shift, 0);
+    return pic;
+}
+
+/* Empties the bus, and keeps its first error. */
+static void read_bus(decoder *dec)
+{
+    while (launch_wait(dec->pipeline, GST_MESSAGE_ERROR, 0, dec->failure ? NULL : &dec->failure))
+        continue;
+}
+
+picture *decoder_next(decoder *dec, int64_t until_ns, GCancellable *stop, GError **error)
+{
+    if (!dec->playing)
+        launch_set_state(dec->pipeline, GST_STATE_PLAYING, &dec->failure);
+    dec->playing = true;
+
+    GPollFD bus;
+    gst_bus_get_pollfd(GST_ELEMENT_BUS(dec->pipeline), &bus);
+    for (await_outcome waited = AWAIT_READY; !g_cancellable_is_cancelled(stop);) {
+        read_bus(dec);
+        g_autoptr(GstSample) sample = gst_app_sink_try_pull_sample(dec->sink, 0);
+        if (sample)
+            return take(dec, sample, error);
+        if (gst_app_sink_is_eos(dec->sink) || (dec->failure && (dec->live || waited == AWAIT_TIME))) {
+            /* An element posts its error before it ends the stream. */
+            read_bus(dec);
+            (dec->live ? judge_live_end : judge_end)(dec, error);
+            break;
+        }
+        if (waited == AWAIT_TIME)
+            break;
+        waited = await(bus.fd, dec->failure ? abr_now_ns() + GRACE_NS : until_ns, stop);
+    }
+    return NULL;
+}

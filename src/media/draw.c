@@ -1,0 +1,103 @@
+#include "draw.h"
+
+#include "media/canvas.h"
+
+#include <math.h>
+
+#define WIDEST_TILE 960
+#define NARROWEST_TILE 320
+#define WIDEST_MOSAIC 3840
+#define GAP 4
+#define TINT_OPACITY 0.3
+
+static void draw_changes(cairo_t *cr, const abr_changes *changes, double scale_x, double scale_y)
+{
+    cairo_save(cr);
+    cairo_scale(cr, scale_x, scale_y);
+    cairo_translate(cr, changes->area.x, changes->area.y);
+    cairo_rectangle(cr, 0, 0, changes->area.width, changes->area.height);
+    cairo_clip(cr);
+    cairo_scale(cr, changes->cell_width, changes->cell_height);
+    const uint8_t *cell = changes->cells;
+    for (int row = 0; row < changes->rows; row++)
+        for (int column = 0; column < changes->columns; column++)
+            if (*cell++)
+                cairo_rectangle(cr, column, row, 1, 1);
+    cairo_set_source_rgba(cr, 1, 0, 1, TINT_OPACITY);
+    cairo_fill(cr);
+    cairo_restore(cr);
+}
+
+/* The boxes are drawn after scaling, so that their labels stay readable. */
+static cairo_surface_t *draw_at(const annotated *item, int width, int height, GError **error)
+{
+    const GstVideoInfo *stored = &item->picture->video.info;
+    g_autoptr(cairo_surface_t) pixels = picture_to_surface(item->picture, error);
+    if (!pixels)
+        return NULL;
+    const bool scaled = width != stored->width || height != stored->height;
+    cairo_surface_t *surface = scaled ? surface_create(width, height, error) : cairo_surface_reference(pixels);
+    if (!surface)
+        return NULL;
+    const double scales[] = { (double)width / stored->width, (double)height / stored->height };
+    g_autoptr(cairo_t) cr = cairo_create(surface);
+    if (scaled) {
+        cairo_scale(cr, scales[0], scales[1]);
+        cairo_set_source_surface(cr, pixels, 0, 0);
+        cairo_pattern_set_extend(cairo_get_source(cr), CAIRO_EXTEND_PAD);
+        cairo_paint(cr);
+        cairo_identity_matrix(cr);
+    }
+    const abr_changes *changes = item->result ? abr_result_changes(item->result) : NULL;
+    if (item->show_changes && changes)
+        draw_changes(cr, changes, scales[0], scales[1]);
+    const canvas whole = canvas_prepare(cr, width, height);
+    canvas_draw_findings(&whole, item->findings, scales[0], scales[1]);
+    return surface;
+}
+
+cairo_surface_t *draw_picture(const annotated *item, GError **error)
+{
+    const abr_frame frame = picture_frame(item->picture);
+    return draw_at(item, (int)round(frame.width * fmax(frame.pixel_aspect, 1)),
+                   (int)round(frame.height / fmin(frame.pixel_aspect, 1)), error);
+}
+
+static int columns_for(int count)
+{
+    return (int)ceil(sqrt(count));
+}
+
+cairo_surface_t *draw_tile(const annotated *item, int count, GError **error)
+{
+    const abr_frame frame = picture_frame(item->picture);
+    const double width = frame.width * frame.pixel_aspect, widest = WIDEST_MOSAIC / (double)columns_for(count);
+    const double room = fmax(fmin(width, fmin(WIDEST_TILE, widest)), NARROWEST_TILE);
+    const double scale = fmin(room / width, 2 * room / frame.height);
+    return draw_at(item, (int)fmax(round(width * scale), 1), (int)fmax(round(frame.height * scale), 1), error);
+}
+
+cairo_surface_t *draw_mosaic(cairo_surface_t *const *tiles, const int *numbers, int count, GError **error)
+{
+    const int columns = columns_for(count), rows = (count + columns - 1) / columns;
+    int width = NARROWEST_TILE, height = NARROWEST_TILE / 2;
+    for (int i = 0; i < count; i++) {
+        width = MAX(width, tiles[i] ? cairo_image_surface_get_width(tiles[i]) : 0);
+        height = MAX(height, tiles[i] ? cairo_image_surface_get_height(tiles[i]) : 0);
+    }
+    cairo_surface_t *mosaic = surface_create(columns * (width + GAP) - GAP, rows * (height + GAP) - GAP, error);
+    for (int i = 0; mosaic && i < count; i++) {
+        const int column = i % columns, row = i / columns;
+        g_autoptr(cairo_t) cr = cairo_create(mosaic);
+        cairo_translate(cr, column * (width + GAP), row * (height + GAP));
+        if (tiles[i]) {
+            cairo_set_source_surface(cr, tiles[i], round((width - cairo_image_surface_get_width(tiles[i])) / 2.0),
+                                     round((height - cairo_image_surface_get_height(tiles[i])) / 2.0));
+            cairo_paint(cr);
+        }
+        const canvas cell = canvas_prepare(cr, width, height);
+        g_autofree char *caption = g_strdup_printf("camera %d%s", numbers[i], tiles[i] ? "" : ": no frame");
+        canvas_draw_tag(&cell, caption, 0, height, (colour){ 1, 1, 1 });
+    }
+    return mosaic;
+}

@@ -1,0 +1,36 @@
+/* The packets of a container's first video track, and where some were lost. One thread at a time. */
+#ifndef MEDIA_VIDEO_DEMUXER_H
+#define MEDIA_VIDEO_DEMUXER_H
+
+#include "input.h"
+
+#define VIDEO_DAMAGED "the file is truncated or damaged"
+
+typedef struct {
+    AVIOContext *bytes;
+    AVFormatContext *format;
+    AVStream *stream;
+    AVRational rate; /* Frames a second; 0 if unknown. */
+    int64_t period;  /* Of a frame, in the stream's time base; 0 if unknown. */
+    bool indexed;    /* It counts its frames, as MP4 and AVI do. */
+
+    GArray *faults; /* Of int64_t: the offsets at which the container proved damaged, and that no packet has passed. */
+    int doubts;     /* For so many more packets, a jump in time means a loss. */
+    bool cut;       /* The last packet of any track was incomplete. */
+    int64_t last_dts, latest_time;
+
+    /* For AVI. */
+    bool had_index;
+    int next_entry;
+    int64_t time_shift;
+} demuxer;
+
+/* Call demuxer_close() afterwards, whether this succeeds or not. */
+bool demuxer_open(demuxer *from, const char *location, bool is_url, GCancellable *stop, GError **error);
+void demuxer_close(demuxer *from); /* Accepts zeroed memory. */
+
+/* The caller owns the result. `after_loss` says that data is missing before it, and `skipped` how many
+ * packets, if that is known. NULL at the end, with `error` set if that is not the proper one. */
+AVPacket *demuxer_read(demuxer *from, bool *after_loss, int *skipped, GError **error);
+
+#endif

@@ -1,0 +1,317 @@
+#include "reader.h"
+
+#include "frames.h"
+#include "media/image.h"
+
+#include <math.h>
+
+#define MOST_DECODING 64 /* Far more than any codec reorders, so an older packet will give no frame. */
+#define MOST_HELD 4
+#define MOST_MISSED 1000000 /* A longer gap is a jump of the clock. */
+
+/* A packet on its way to becoming a frame. */
+typedef struct {
+    int64_t serial; /* Its place in the order of decoding. */
+    AVPacket *packet;
+    int64_t pts, dts;
+    bool after_loss;
+    bool hidden; /* An edit list leaves it out, but other frames may be predicted from it. */
+
+    AVFrame *frame;
+    bool after_damage;
+    int64_t missed;
+} access_unit;
+
+struct video_reader {
+    demuxer from;
+    AVCodecContext *codec;
+    SwsContext *scaler;
+
+    GQueue unsent, decoding; /* Of access_unit, in the order of decoding. */
+    GQueue decoded;          /* The same, in the order of display. */
+    int64_t next_serial, last_sent;
+    bool untimed;    /* The container gives only times of decoding, as AVI does. */
+    bool exhausted;  /* The container has ended. */
+    bool drained;    /* So has the decoder. */
+    GError *failure; /* Why the container ended early. */
+
+    bool awaiting_key;
+    int64_t key_pts; /* Of the key frame at which decoding began, until a packet that is shown after it. */
+    bool damaged;    /* Since the last frame that was decoded. */
+    int64_t lost;    /* The packets since then that gave no frame. */
+
+    bool any_given;
+    int64_t origin, last_pts;
+};
+
+static void unit_free(gpointer data)
+{
+    access_unit *unit = data;
+    libav_free_packet(unit->packet);
+    libav_free_frame(unit->frame);
+    g_free(unit);
+}
+
+static void lose(video_reader *video, access_unit *unit)
+{
+    video->lost += unit->missed + !unit->hidden;
+    unit_free(unit);
+}
+
+/* Gives up the packet of that serial and all that may be predicted from it, to start again at the next key frame.
+ * Earlier frames that are still in the decoder go too: it is not known how many lost ones are shown before them. */
+static void recover(video_reader *video, int64_t serial)
+{
+    guint whole = 0;
+    for (const GList *at = video->decoded.head; at && ((access_unit *)at->data)->serial < serial; at = at->next)
+        whole++;
+    while (video->decoded.length > whole)
+        lose(video, g_queue_pop_tail(&video->decoded));
+    for (access_unit *unit; (unit = g_queue_pop_tail(&video->decoding));) {
+        if (unit->serial > serial)
+            g_queue_push_head(&video->unsent, unit);
+        else
+            lose(video, unit);
+    }
+    libav.avcodec_flush_buffers(video->codec);
+    video->damaged = video->awaiting_key = true;
+}
+
+static bool is_shown_before(const access_unit *a, const access_unit *b)
+{
+    return (a->pts != AV_NOPTS_VALUE && a->pts < b->pts) ||
+           (b->packet->flags & AV_PKT_FLAG_KEY && a->serial < b->serial);
+}
+
+/* Takes the unit of that serial from `decoding`. Those that should have come out before it never will, which is no
+ * damage in itself: the second field of a frame may be a packet of its own. */
+static access_unit *claim(video_reader *video, int64_t serial)
+{
+    GList *found = video->decoding.head;
+    while (found && ((access_unit *)found->data)->serial != serial)
+        found = found->next;
+    if (!found)
+        return NULL;
+    access_unit *unit = found->data;
+    /* Without times of display, the frames take those of decoding in turn. */
+    const int64_t oldest_dts = ((access_unit *)video->decoding.head->data)->dts;
+    for (GList *at = video->decoding.head; at != found; at = at->next)
+        ((access_unit *)at->data)->dts = ((access_unit *)at->next->data)->dts;
+    g_queue_delete_link(&video->decoding, found);
+    for (GList *at = video->decoding.head, *next; at; at = next) {
+        next = at->next;
+        if (is_shown_before(at->data, unit)) {
+            lose(video, at->data);
+            g_queue_delete_link(&video->decoding, at);
+        }
+    }
+    if (video->untimed) {
+        /* No more than so many can be waiting to be shown later. */
+        while (video->decoding.length > (guint)video->codec->has_b_frames)
+            lose(video, g_queue_pop_head(&video->decoding));
+        unit->pts = video->damaged ? AV_NOPTS_VALUE : oldest_dts;
+    }
+    return unit;
+}
+
+/* Takes `frame`. */
+static void accept_frame(video_reader *video, AVFrame *frame)
+{
+    access_unit *unit = claim(video, frame->pts);
+    if (!unit) {
+        unit = g_new(access_unit, 1);
+        *unit = (access_unit){ video->next_serial - 1, .pts = AV_NOPTS_VALUE };
+    }
+    unit->frame = frame;
+    if (frame->decode_error_flags || frame->flags & AV_FRAME_FLAG_CORRUPT) {
+        recover(video, unit->serial);
+        lose(video, unit);
+    } else if (unit->hidden) {
+        unit_free(unit);
+    } else {
+        unit->after_damage = video->damaged;
+        unit->missed = video->damaged ? video->lost : 0;
+        video->damaged = false;
+        video->lost = 0;
+        g_queue_push_tail(&video->decoded, unit);
+    }
+}
+
+/* A NULL packet drains the decoder. False if that packet could not be decoded. */
+static bool decode(video_reader *video, const AVPacket *packet)
+{
+    int status = libav.avcodec_send_packet(video->codec, packet);
+    while (status >= 0) {
+        g_autoptr(AVFrame) frame = libav.av_frame_alloc();
+        status = frame ? libav.avcodec_receive_frame(video->codec, frame) : AVERROR(ENOMEM);
+        if (status >= 0)
+            accept_frame(video, g_steal_pointer(&frame));
+    }
+    return status == AVERROR(EAGAIN) || status == AVERROR_EOF;
+}
+
+/* Takes `unit`. */
+static void send_unit(video_reader *video, access_unit *unit)
+{
+    const int64_t serial = unit->serial;
+    video->last_sent = serial;
+    /* Damage seldom starts where a packet does, and some decoders take a packet with a damaged end for whole. */
+    if (unit->after_loss)
+        recover(video, serial - 1);
+    if (video->awaiting_key && unit->packet->flags & AV_PKT_FLAG_KEY) {
+        video->awaiting_key = false;
+        video->key_pts = unit->pts;
+    }
+    /* In an open group of pictures, these are predicted from the group before as well. */
+    const bool leading = unit->pts != AV_NOPTS_VALUE && unit->pts < video->key_pts;
+    if (unit->pts > video->key_pts)
+        video->key_pts = AV_NOPTS_VALUE;
+    if (video->awaiting_key || (leading && video->damaged)) {
+        /* A broadcast is recorded from any point, but an index starts at a key frame. */
+        video->damaged |= video->from.indexed && !unit->hidden;
+        lose(video, unit);
+        return;
+    }
+    if (video->decoding.length == MOST_DECODING)
+        lose(video, g_queue_pop_head(&video->decoding));
+    g_queue_push_tail(&video->decoding, unit);
+    if (!decode(video, unit->packet) && !leading && !video->awaiting_key) {
+        const access_unit *failed = g_queue_peek_tail(&video->decoding);
+        if (failed && failed->serial == serial)
+            lose(video, g_queue_pop_tail(&video->decoding));
+        recover(video, serial - 1);
+    }
+}
+
+static access_unit *read_unit(video_reader *video)
+{
+    bool after_loss;
+    int skipped;
+    AVPacket *packet = demuxer_read(&video->from, &after_loss, &skipped, &video->failure);
+    if (!packet)
+        return NULL;
+    video->lost += skipped;
+    if (video->next_serial == 0)
+        video->untimed = packet->pts == AV_NOPTS_VALUE;
+    access_unit *unit = g_new(access_unit, 1);
+    *unit = (access_unit){ video->next_serial++, packet,     video->untimed ? AV_NOPTS_VALUE : packet->pts,
+                           packet->dts,          after_loss, .hidden = packet->flags & AV_PKT_FLAG_DISCARD };
+    /* A decoder hands a packet's time on to its frame, which so says what packet it came from. */
+    packet->pts = unit->serial;
+    packet->flags &= ~AV_PKT_FLAG_DISCARD;
+    return unit;
+}
+
+static void advance(video_reader *video)
+{
+    access_unit *unit = g_queue_pop_head(&video->unsent);
+    if (!unit && !video->exhausted)
+        video->exhausted = !(unit = read_unit(video));
+    if (unit) {
+        send_unit(video, unit);
+    } else if (video->failure) {
+        recover(video, video->next_serial);
+        video->drained = true;
+    } else {
+        video->damaged |= !decode(video, NULL);
+        video->drained = !video->unsent.length;
+    }
+}
+
+/* Damage shows only in the next packet, or as the frames that this one may be predicted from come out. */
+static bool has_whole_frame(video_reader *video)
+{
+    const access_unit *next = g_queue_peek_head(&video->decoded), *oldest = g_queue_peek_head(&video->decoding);
+    return next && next->serial < video->last_sent &&
+           (!oldest || oldest->serial > next->serial || video->decoded.length > MOST_HELD);
+}
+
+static void set_times(video_reader *video, const access_unit *unit, picture *pic)
+{
+    const demuxer *from = &video->from;
+    const double period = (double)from->period;
+    const double due = (video->any_given ? (double)video->last_pts + period : 0) + (double)unit->missed * period;
+    const int64_t pts = unit->pts != AV_NOPTS_VALUE ? unit->pts : llround(due);
+    /* The clock of a broadcast starts anywhere. */
+    if (!video->any_given && from->format->iformat->flags & AVFMT_TS_DISCONT)
+        video->origin = pts;
+    pic->rate_hz = av_q2d(from->rate);
+    pic->pts_ns =
+        llround(CLAMP(((double)pts - (double)video->origin) * av_q2d(from->stream->time_base) * 1e9, 0, 1e18));
+    pic->after_break = unit->after_damage;
+    pic->missed = unit->missed;
+    const double gap = ((double)pts - (double)video->last_pts) * av_q2d(from->stream->time_base) * pic->rate_hz - 1;
+    if (unit->after_damage && video->any_given && !from->indexed && gap < MOST_MISSED)
+        pic->missed = MAX(pic->missed, llround(fmax(gap, 0)));
+    video->last_pts = pts;
+    video->any_given = true;
+}
+
+picture *video_reader_next(video_reader *video, GError **error)
+{
+    while (!video->drained && !has_whole_frame(video))
+        advance(video);
+    access_unit *unit = g_queue_pop_head(&video->decoded);
+    if (!unit) {
+        if (video->failure || video->damaged || !video->any_given)
+            fail(error, "%s",
+                 video->failure   ? video->failure->message
+                 : video->damaged ? VIDEO_DAMAGED
+                                  : "it has no frames");
+        return NULL;
+    }
+    picture *pic = picture_from_frame(g_steal_pointer(&unit->frame), &video->from, &video->scaler, error);
+    if (pic)
+        set_times(video, unit, pic);
+    unit_free(unit);
+    return pic;
+}
+
+static bool open_decoder(video_reader *video, int threads, GError **error)
+{
+    const AVStream *stream = video->from.stream;
+    const enum AVCodecID id = stream->codecpar->codec_id;
+    const AVCodec *kind = libav.avcodec_find_decoder(id);
+    if (!kind)
+        return fail(error, "FFmpeg has no decoder for its video, which is %s", libav.avcodec_get_name(id));
+    AVCodecContext *codec = video->codec = libav.avcodec_alloc_context3(kind);
+    if (!libav_check(codec ? libav.avcodec_parameters_to_context(codec, stream->codecpar) : AVERROR(ENOMEM), error))
+        return false;
+    codec->max_pixels = IMAGE_MOST_PIXELS;
+    /* With a thread for each frame, an error could not be traced to its packet. */
+    codec->thread_type = FF_THREAD_SLICE;
+    codec->thread_count = threads;
+    /* Such a codec marks no frame as damaged. Others would be this strict about what cameras put beside the picture. */
+    if (libav.avcodec_descriptor_get(id)->props & AV_CODEC_PROP_INTRA_ONLY)
+        codec->err_recognition = AV_EF_EXPLODE;
+    return libav.avcodec_open2(codec, kind, NULL) >= 0 || fail(error, "the header of its video is damaged");
+}
+
+video_reader *video_reader_open(const char *location, bool is_url, int threads, GCancellable *stop, GError **error)
+{
+    video_reader *video = g_new0(video_reader, 1);
+    video->awaiting_key = true;
+    if (demuxer_open(&video->from, location, is_url, stop, error) && open_decoder(video, threads, error))
+        return video;
+    video_reader_close(video);
+    return NULL;
+}
+
+void video_reader_close(video_reader *video)
+{
+    if (!video)
+        return;
+    g_queue_clear_full(&video->unsent, unit_free);
+    g_queue_clear_full(&video->decoding, unit_free);
+    g_queue_clear_full(&video->decoded, unit_free);
+    g_clear_pointer(&video->codec, libav_free_codec);
+    g_clear_pointer(&video->scaler, libav.sws_freeContext);
+    demuxer_close(&video->from);
+    g_clear_error(&video->failure);
+    g_free(video);
+}
+
+int64_t video_reader_duration_ns(const video_reader *video)
+{
+    return CLAMP(video->from.format->duration, 0, INT64_MAX / 1000) * 1000;
+}

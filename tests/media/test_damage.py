@@ -1,0 +1,78 @@
+"""A damaged video gives only frames that are right, under their own numbers, and says which it lacks."""
+
+import re
+
+import numpy as np
+import pytest
+from media.card import ffmpeg, ffprobe
+
+from cli import kit
+
+FRAMES, GROUP = 150, 25
+H264 = "-c:v libx264 -preset veryfast -sc_threshold 0"
+HEVC = "-c:v libx265 -preset ultrafast -x265-params log-level=none:scenecut=0"
+VP9 = "-c:v libvpx-vp9 -deadline realtime -cpu-used 8 -b:v 400k"
+KINDS = {
+    "h264.mp4": H264,
+    "open-groups.mp4": f"{H264} -x264-params open-gop=1",
+    "hevc.mp4": HEVC,
+    "h264.mkv": f"{H264} -cluster_time_limit 500",
+    "vp9.webm": f"{VP9} -cluster_time_limit 500",
+    "h264.ts": H264,
+    "h264.avi": H264,
+    "mpeg4.avi": "-c:v mpeg4 -bf 2 -q:v 5",
+    "msmpeg4.avi": "-c:v msmpeg4 -q:v 5",
+    "mjpeg.avi": "-c:v mjpeg -q:v 20",
+}
+
+
+@pytest.fixture(scope="module")
+def run(abreast, tmp_path_factory):
+    """The finished process, and a small copy of each frame by its number."""
+    model = kit.save_identity(tmp_path_factory.mktemp("model") / "identity.onnx", [1, 3, 24, 32])
+
+    def frames(path, status=0):
+        done = abreast("run", model, path, "--layout", "raw", status=status)
+        return done, {line["frame"]: (line["pts_ns"], line["outputs"][0]["data"]) for line in kit.lines(done)}
+
+    return frames
+
+
+@pytest.fixture(scope="module", params=KINDS)
+def whole(request, run, tmp_path_factory):
+    path = tmp_path_factory.mktemp("whole") / request.param
+    scene = (
+        "-f lavfi -i testsrc2=size=256x192:rate=25 -f lavfi -i sine -c:a",
+        "libopus" if "webm" in path.name else "mp2",
+    )
+    options = f"{' '.join(scene)} -t {FRAMES / 25} -g {GROUP} {KINDS[path.name]} -movflags faststart"
+    frames = run(ffmpeg(*options.split(), path))[1]
+    assert list(frames) == list(range(FRAMES))
+    assert np.diff([pts_ns for pts_ns, _ in frames.values()]).tolist() == [40_000_000] * (FRAMES - 1)
+    return path, frames
+
+
+def within_packet(path, index):
+    position, size = max((int(position), int(size)) for size, position in ffprobe(path, "packet=size,pos")[: index + 1])
+    return position + size // 2
+
+
+@pytest.mark.parametrize("packet", [58, 75])
+def test_a_stretch_of_zeros_leaves_a_gap(run, whole, tmp_path, packet):
+    path, right = whole
+    data, start, end = bytearray(path.read_bytes()), within_packet(path, packet), within_packet(path, packet + 10)
+    data[start:end] = bytes(end - start)
+    (damaged := tmp_path / path.name).write_bytes(data)
+    done, frames = run(damaged, status=1)
+    assert [number for number in frames if frames[number] != right[number]] == []
+    first, last = map(int, re.search(r"frames (\d+) to (\d+) are missing", kit.complaint(done)).groups())
+    assert sorted(set(right) - set(frames)) == list(range(first, last + 1))
+    assert packet - 8 <= first and last <= packet + 10 + GROUP + 12
+
+
+def test_a_video_that_is_cut_short_says_so(run, whole, tmp_path):
+    (path, right), packet = whole, 58
+    (cut := tmp_path / path.name).write_bytes(path.read_bytes()[: within_packet(path, packet)])
+    done, frames = run(cut, status=1)
+    assert f"broke off after {len(frames)} frames: the file is truncated" in kit.complaint(done)
+    assert len(frames) >= packet - 8 and all(frames[number] == right[number] for number in range(len(frames)))
