@@ -12,7 +12,7 @@ from cli import kit, live_kit
 def jetson(request, tmp_path_factory):
     """Its environment, and the colours that a red frame then shows: the stand-in makes every frame white."""
     folder = tmp_path_factory.mktemp("plugins")
-    flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", "gstreamer-base-1.0"], text=True).split()
+    flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", "gstreamer-video-1.0"], text=True).split()
     flags += [f'-DCONVERTER="{request.param}"'] if request.param else []
     live_kit.compile_program("fake_nvmm", folder, "-shared", "-fPIC", *flags).rename(folder / "libgstfake_nvmm.so")
     return {"GST_PLUGIN_PATH": str(folder), "GST_REGISTRY": str(folder / "registry")}, 16 if request.param else 1
