@@ -1,6 +1,6 @@
 #include "option_table.h"
 
-#include "server/service.h"
+#include "server/core/service.h"
 
 #define FOR_ALL (FOR_RUNNING | FOR_INSPECT)
 #define FOR_RUNNING (FOR_CAMERAS | FOR_INFER | FOR_BENCH | FOR_SERVE)

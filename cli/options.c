@@ -3,7 +3,7 @@
 #include "configs.h"
 #include "option_table.h"
 #include "roster.h"
-#include "server/limits.h"
+#include "server/common/limits.h"
 #include "triton_flags.h"
 #include "util/files.h"
 

@@ -2,7 +2,7 @@
 #include "commands.h"
 #include "console.h"
 
-#include "server/log.h"
+#include "server/common/log.h"
 #include "server/server.h"
 #include "util/files.h"
 

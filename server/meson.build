@@ -1,22 +1,17 @@
-# The server.
-server_deps = [front_dep, dependency('libuv', version: '>=1.43', include_type: 'system')]
-server_sources = files('status.c')
-
 subdir('config')
-server_deps += [config_dep, cc.find_library('dl'), cc.find_library('rt')]
-server_sources += [config_sources, files('regions/cuda.c', 'regions/regions.c', 'regions/system.c')]
-
-subdir('models')
-server_sources += [models_sources, files('request.c', 'service.c')]
-
 subdir('grpc')
-server_deps += grpc_dep
-server_sources += grpc_sources
-
-subdir('http')
-server_deps += http_deps
-server_sources += [http_sources, files('log.c', 'server.c')]
-
+server_deps = [front_dep, config_dep, grpc_dep, cc.find_library('dl'), cc.find_library('rt'),
+  dependency('libuv', version: '>=1.43', include_type: 'system'),
+  dependency('libmicrohttpd', version: '>=0.9.73', include_type: 'system'),
+  dependency('zlib', include_type: 'system')]
+server_sources = [config_sources, grpc_sources, files(
+  'common/log.c', 'common/request.c', 'common/status.c',
+  'regions/cuda.c', 'regions/regions.c', 'regions/system.c',
+  'core/filesystem.c', 'core/metrics.c', 'core/page.c', 'core/parameters.c', 'core/pictures.c', 'core/queue.c',
+  'core/repository.c', 'core/response.c', 'core/runtime.c', 'core/scheduler.c', 'core/service.c', 'core/statistics.c',
+  'core/submission.c', 'core/validation.c', 'core/version.c',
+  'http/buffer.c', 'http/compression.c', 'http/daemon.c', 'http/elements.c', 'http/frontend.c', 'http/handler.c',
+  'http/json_body.c', 'http/parser.c', 'http/response.c', 'http/routes.c',
+  'server.c')]
 server_dep = declare_dependency(dependencies: server_deps,
-  link_with: static_library('server', server_sources, dependencies: server_deps,
-    implicit_include_directories: false)) # Or limits.h would hide the C library's.
+  link_with: static_library('server', server_sources, dependencies: server_deps))

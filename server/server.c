@@ -1,7 +1,7 @@
 #include "server/server.h"
 
-#include "server/grpc/front.h"
-#include "server/http/front.h"
+#include "server/grpc/frontend.h"
+#include "server/http/frontend.h"
 #include "util/failure.h"
 #include "util/listener.h"
 
@@ -12,11 +12,11 @@ typedef struct {
     const server_options *options;
     uv_loop_t loop;
     uv_signal_t signals[2];
-    uv_timer_t patience;
-    service *backend;
-    http_front *http, *metrics;
-    grpc_front *grpc;
-    int open_fronts; /* Of those that take requests for models. */
+    uv_timer_t exit_timer;
+    service *core;
+    http_frontend *http, *metrics;
+    grpc_frontend *grpc;
+    int open_frontends; /* Of those that take requests for models. */
     bool stopping;
     GError *failure; /* The first. */
 } server;
@@ -35,25 +35,25 @@ static void on_service_drained(G_GNUC_UNUSED const GError *error, void *context)
 static void on_drained(void *context)
 {
     server *self = context;
-    uv_close((uv_handle_t *)&self->patience, NULL);
+    uv_close((uv_handle_t *)&self->exit_timer, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(self->signals); i++)
         uv_close((uv_handle_t *)&self->signals[i], NULL);
 }
 
 /* The service outlasts the fronts, so that a request whose body is still arriving is answered too. */
-static void on_front_stopped(void *context)
+static void on_frontend_stopped(void *context)
 {
     server *self = context;
-    if (--self->open_fronts == 0)
-        service_drain(self->backend, on_service_drained, self);
+    if (--self->open_frontends == 0)
+        service_drain(self->core, on_service_drained, self);
 }
 
-static void cut_off(uv_timer_t *timer)
+static void abort_requests(uv_timer_t *timer)
 {
     server *self = timer->data;
-    if (!self->failure && self->open_fronts > 0)
+    if (!self->failure && self->open_frontends > 0)
         fail(&self->failure, "stopped before every request was answered");
-    service_cancel_all(self->backend);
+    service_cancel_all(self->core);
     if (self->http)
         http_abort(self->http);
     if (self->grpc)
@@ -67,20 +67,20 @@ static void stop(server *self)
     if (self->stopping)
         return;
     self->stopping = true;
-    uv_timer_start(&self->patience, cut_off, (uint64_t)(self->options->exit_seconds * 1000), 0);
-    self->open_fronts = 1 + (self->http != NULL) + (self->grpc != NULL);
+    uv_timer_start(&self->exit_timer, abort_requests, (uint64_t)(self->options->exit_seconds * 1000), 0);
+    self->open_frontends = 1 + (self->http != NULL) + (self->grpc != NULL);
     if (self->http)
-        http_stop(self->http, on_front_stopped, self);
+        http_stop(self->http, on_frontend_stopped, self);
     if (self->grpc)
-        grpc_stop(self->grpc, on_front_stopped, self);
-    on_front_stopped(self);
+        grpc_stop(self->grpc, on_frontend_stopped, self);
+    on_frontend_stopped(self);
 }
 
 static void on_signal(uv_signal_t *handle, G_GNUC_UNUSED int number)
 {
     server *self = handle->data;
     if (self->stopping) {
-        cut_off(&self->patience);
+        abort_requests(&self->exit_timer);
         return;
     }
     g_message("stopping: accepted requests have %g s to finish", self->options->exit_seconds);
@@ -110,12 +110,12 @@ static int open_port(const char *what, const server_port *port, GError **error)
     return listener;
 }
 
-static bool start_http(server *self, const server_port *port, const http_options *options, http_front **front)
+static bool start_http(server *self, const server_port *port, const http_options *options, http_frontend **frontend)
 {
     if (!port->allowed)
         return true;
     const int listener = open_port(options->metrics ? "metrics" : "HTTP", port, &self->failure);
-    return listener >= 0 && (*front = http_start(&self->loop, self->backend, listener, options, &self->failure));
+    return listener >= 0 && (*frontend = http_start(&self->loop, self->core, listener, options, &self->failure));
 }
 
 static bool start_grpc(server *self)
@@ -125,10 +125,10 @@ static bool start_grpc(server *self)
         return true;
     const grpc_options grpc = { .stall_ms = options->stall_ms, .connections = options->connections };
     const int listener = open_port("gRPC", &options->grpc, &self->failure);
-    return listener >= 0 && (self->grpc = grpc_start(&self->loop, self->backend, listener, &grpc, &self->failure));
+    return listener >= 0 && (self->grpc = grpc_start(&self->loop, self->core, listener, &grpc, &self->failure));
 }
 
-static bool start_fronts(server *self)
+static bool start_frontends(server *self)
 {
     const server_options *options = self->options;
     const http_options http = { false, options->body_bytes, options->transit_bytes, options->stall_ms,
@@ -145,8 +145,8 @@ static void watch_signals(server *self)
         self->signals[i].data = self;
         uv_signal_start(&self->signals[i], on_signal, i ? SIGINT : SIGTERM);
     }
-    uv_timer_init(&self->loop, &self->patience);
-    self->patience.data = self;
+    uv_timer_init(&self->loop, &self->exit_timer);
+    self->exit_timer.data = self;
 }
 
 bool server_run(const server_options *options, GError **error)
@@ -157,9 +157,9 @@ bool server_run(const server_options *options, GError **error)
     if (cause)
         return fail(error, "cannot start the server's loop: %s", uv_strerror(cause));
     watch_signals(&self);
-    self.backend = service_new(&self.loop, &options->service, on_started, &self, &self.failure);
-    if (self.backend) {
-        if (!start_fronts(&self))
+    self.core = service_new(&self.loop, &options->service, on_started, &self, &self.failure);
+    if (self.core) {
+        if (!start_frontends(&self))
             stop(&self);
     } else {
         on_drained(&self);
@@ -169,7 +169,7 @@ bool server_run(const server_options *options, GError **error)
     http_free(self.http);
     http_free(self.metrics);
     grpc_free(self.grpc);
-    service_free(self.backend);
+    service_free(self.core);
     uv_loop_close(&self.loop);
     if (self.failure)
         g_propagate_error(error, self.failure);

@@ -2,7 +2,7 @@
 #ifndef SERVER_SERVER_H
 #define SERVER_SERVER_H
 
-#include "server/service.h"
+#include "server/core/service.h"
 
 typedef struct {
     bool allowed;

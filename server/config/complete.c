@@ -1,7 +1,7 @@
 /* What a config takes from its model, and whether the two agree. */
 #include "server/config/document.h"
 
-#include "server/status.h"
+#include "server/common/status.h"
 
 #define TYPE_PREFIX "TYPE_"
 

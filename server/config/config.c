@@ -1,8 +1,8 @@
 #include "server/config/document.h"
 
 #include "model_config.pb-c.h"
+#include "server/common/status.h"
 #include "server/config/text.h"
-#include "server/status.h"
 #include "util/files.h"
 
 #include <errno.h>

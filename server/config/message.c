@@ -1,6 +1,6 @@
 #include "server/config/message.h"
 
-#include "server/status.h"
+#include "server/common/status.h"
 
 #include <math.h>
 #include <stdbool.h>
@@ -27,7 +27,7 @@ static bool in_oneof(field_type *field)
     return field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF;
 }
 
-const char *message_rival(const ProtobufCMessageDescriptor *type, field_type *field, const json_t *json)
+const char *message_oneof_conflict(const ProtobufCMessageDescriptor *type, field_type *field, const json_t *json)
 {
     for (field_type *other = type->fields; in_oneof(field) && other < type->fields + type->n_fields; other++) {
         const json_t *value = json_object_get(json, other->name);

@@ -23,8 +23,8 @@ gboolean message_field_is_map(const ProtobufCFieldDescriptor *field);
 gboolean message_is_unread(const ProtobufCMessageDescriptor *type);
 
 /* The member of `field`'s oneof, other than `field`, that `json` sets under its snake_case name; NULL if none. */
-const char *message_rival(const ProtobufCMessageDescriptor *type, const ProtobufCFieldDescriptor *field,
-                          const json_t *json);
+const char *message_oneof_conflict(const ProtobufCMessageDescriptor *type, const ProtobufCFieldDescriptor *field,
+                                   const json_t *json);
 
 /* Whether message_from_json would take `json` as one value of `field`, which is not a message. */
 gboolean message_check_scalar(const ProtobufCFieldDescriptor *field, const json_t *json, GError **error);

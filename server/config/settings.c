@@ -1,6 +1,6 @@
 #include "server/config/document.h"
 
-#include "server/status.h"
+#include "server/common/status.h"
 
 #define MEASURED "the scheduler measures what is best"
 #define NO_COUNTERPART "Abreast has no such setting"

@@ -1,6 +1,6 @@
 #include "server/config/text.h"
 
-#include "server/status.h"
+#include "server/common/status.h"
 
 #include <errno.h>
 #include <stdbool.h>
@@ -173,11 +173,11 @@ static bool take_scalar(parser *p, field_type *field, json_t **value)
             return fail_expecting(p, "a value");
         *value = field ? meaning_of(field, negative, word) : json_null();
     }
-    g_autoptr(GError) misfit = NULL;
+    g_autoptr(GError) mismatch = NULL;
     if (!field ||
-        message_check_scalar(field, quoted && field->type != PROTOBUF_C_TYPE_STRING ? json_null() : *value, &misfit))
+        message_check_scalar(field, quoted && field->type != PROTOBUF_C_TYPE_STRING ? json_null() : *value, &mismatch))
         return true;
-    return fail_at(p, place, "%s: %s", field->name, misfit->message);
+    return fail_at(p, place, "%s: %s", field->name, mismatch->message);
 }
 
 static bool take_fields(parser *p, message_type *type, char closing, json_t *message);
@@ -231,9 +231,9 @@ static bool take_name(parser *p, message_type *type, char closing, json_t *messa
     field_type *field = *found = protobuf_c_message_descriptor_get_field_by_name(type, name);
     if (!field)
         return fail_at(p, place, "%s has no field '%.80s'", type->short_name, name);
-    const char *rival = message_rival(type, field, message);
-    if (rival)
-        return fail_at(p, place, "'%s' cannot be given with '%s'", name, rival);
+    const char *conflict = message_oneof_conflict(type, field, message);
+    if (conflict)
+        return fail_at(p, place, "'%s' cannot be given with '%s'", name, conflict);
     const bool repeated = field->label == PROTOBUF_C_LABEL_REPEATED;
     if (json_object_get(message, name))
         return repeated || fail_at(p, place, "'%s' is given twice", name);

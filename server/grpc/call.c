@@ -1,6 +1,6 @@
 #include "server/grpc/call.h"
 
-#include "server/grpc/exchange.h"
+#include "server/grpc/handler.h"
 #include "server/grpc/headers.h"
 
 #include <string.h>
@@ -9,16 +9,16 @@ enum { GRPC_OK = 0, GRPC_DEADLINE_EXCEEDED = 4 };
 
 #define PREFIX_BYTES 5             /* Before each message: whether it is compressed, and its length. */
 #define PROGRESS_BYTES (16u << 10) /* Less than this in the time allowed for silence counts as silence. */
-#define MOST_CALLS 16384
+#define MAX_CALLS 16384
 
 /* Past either of the first two, a stream's sender is given no more window. What it has still lets it send many small
  * messages, so the third ends the call. */
 #define BACKLOG_BYTES (64u << 20)
 #define BACKLOG_MESSAGES 256
-#define MOST_MESSAGES 65536
+#define MAX_MESSAGES 65536
 
 struct grpc_call {
-    grpc_shared *shared;
+    grpc_state *server;
     nghttp2_session *session;
     int32_t stream;
     void (*flush)(void *connection);
@@ -32,13 +32,13 @@ struct grpc_call {
 
     uint8_t prefix[PREFIX_BYTES];
     size_t prefix_bytes;
-    exchange *arriving;
+    grpc_request *arriving;
     size_t messages;
     GQueue waiting, running; /* Of exchanges, in the order of arrival. */
     size_t withheld_bytes;   /* Of window. */
     bool input_ended;        /* By the client, or because no more is wanted. */
     bool draining;
-    GError *last_word; /* The status to end with, once all that came before is answered. */
+    GError *final_error; /* The status to end with, once all that came before is answered. */
 
     GQueue unsent; /* Of GBytes. */
     size_t unsent_bytes, sent_of_first;
@@ -54,7 +54,7 @@ static bool is_stream(const grpc_call *self)
 
 static void note_progress(grpc_call *self)
 {
-    self->progress_ms = uv_now(self->shared->loop);
+    self->progress_ms = uv_now(self->server->loop);
     self->moved_bytes = 0;
 }
 
@@ -69,14 +69,14 @@ static void stop_reading(grpc_call *self)
 {
     self->input_ended = true;
     self->prefix_bytes = 0;
-    g_clear_pointer(&self->arriving, exchange_free);
+    g_clear_pointer(&self->arriving, grpc_request_free);
 }
 
 static void drop_work(grpc_call *self)
 {
     stop_reading(self);
-    g_queue_clear_full(&self->waiting, (GDestroyNotify)exchange_free);
-    g_queue_clear_full(&self->running, (GDestroyNotify)exchange_free);
+    g_queue_clear_full(&self->waiting, (GDestroyNotify)grpc_request_free);
+    g_queue_clear_full(&self->running, (GDestroyNotify)grpc_request_free);
 }
 
 static void reset(grpc_call *self, uint32_t code)
@@ -121,7 +121,7 @@ static void queue_piece(grpc_call *self, GBytes *piece)
         return;
     g_queue_push_tail(&self->unsent, g_bytes_ref(piece));
     self->unsent_bytes += bytes;
-    self->shared->held_bytes += bytes;
+    self->server->held_bytes += bytes;
 }
 
 static bool send_message(grpc_call *self, const GPtrArray *pieces, GError **error)
@@ -132,9 +132,9 @@ static bool send_message(grpc_call *self, const GPtrArray *pieces, GError **erro
     if (bytes > INT32_MAX)
         return status_fail(error, STATUS_OVERLOADED, "a reply of %zu bytes is too large for gRPC", bytes);
     /* Small requests can earn large replies, which their clients may leave unread. */
-    if (self->shared->held_bytes > self->shared->most_held_bytes && !self->method->is_probe)
+    if (self->server->held_bytes > self->server->max_held_bytes && !self->method->is_probe)
         return status_fail(error, STATUS_OVERLOADED, "the messages in flight have passed the limit of %zu bytes",
-                           self->shared->most_held_bytes);
+                           self->server->max_held_bytes);
     if (!self->responding) {
         const nghttp2_data_provider body = { .source.ptr = self, .read_callback = offer_data };
         if (headers_send_start(self->session, self->stream, &body) != 0)
@@ -153,15 +153,15 @@ static bool send_message(grpc_call *self, const GPtrArray *pieces, GError **erro
     return true;
 }
 
-static void answer(grpc_call *self, exchange *done)
+static void respond(grpc_call *self, grpc_request *done)
 {
     if (done->error && done->id && is_stream(self) && !self->headers.errors_end_stream) {
-        done->reply = grpc_inference_failure(done->error->message, done->id);
+        done->response = grpc_inference_failure(done->error->message, done->id);
         g_clear_error(&done->error);
     }
-    if (done->error || !send_message(self, done->reply, &done->error))
+    if (done->error || !send_message(self, done->response, &done->error))
         finish(self, status_grpc(done->error), done->error->message);
-    exchange_free(done);
+    grpc_request_free(done);
 }
 
 static bool has_backlog(const grpc_call *self)
@@ -170,9 +170,9 @@ static bool has_backlog(const grpc_call *self)
         return true;
     size_t bytes = self->unsent_bytes;
     for (const GList *at = self->waiting.head; at; at = at->next)
-        bytes += ((const exchange *)at->data)->held_bytes;
+        bytes += ((const grpc_request *)at->data)->held_bytes;
     for (const GList *at = self->running.head; at; at = at->next)
-        bytes += ((const exchange *)at->data)->held_bytes;
+        bytes += ((const grpc_request *)at->data)->held_bytes;
     return bytes > BACKLOG_BYTES;
 }
 
@@ -184,9 +184,9 @@ static void give_window(grpc_call *self)
     self->withheld_bytes = 0;
 }
 
-static bool first_is(GQueue *queue, exchange_state state)
+static bool first_is(GQueue *queue, request_state state)
 {
-    const exchange *first = g_queue_peek_head(queue);
+    const grpc_request *first = g_queue_peek_head(queue);
     return first && first->state == state;
 }
 
@@ -195,7 +195,7 @@ static void end_input_with(grpc_call *self, GError *taken)
     stop_reading(self);
     if (!is_stream(self))
         drop_work(self);
-    self->last_word = taken;
+    self->final_error = taken;
 }
 
 /* Does all that can be done now. */
@@ -203,21 +203,21 @@ static void advance(grpc_call *self)
 {
     if (self->draining && is_stream(self) && !self->input_ended && self->prefix_bytes == 0)
         end_input_with(self, g_error_new_literal(STATUS_ERROR, STATUS_UNAVAILABLE, "the server is stopping"));
-    while ((self->input_ended || is_stream(self)) && first_is(&self->waiting, EXCHANGE_DECODED)) {
+    while ((self->input_ended || is_stream(self)) && first_is(&self->waiting, REQUEST_DECODED)) {
         g_queue_push_tail_link(&self->running, g_queue_pop_head_link(&self->waiting));
-        exchange_run(g_queue_peek_tail(&self->running));
+        grpc_request_run(g_queue_peek_tail(&self->running));
     }
-    while (first_is(&self->running, EXCHANGE_DONE))
-        answer(self, g_queue_pop_head(&self->running));
+    while (first_is(&self->running, REQUEST_DONE))
+        respond(self, g_queue_pop_head(&self->running));
     if (self->finished || !self->input_ended || self->waiting.length + self->running.length > 0)
         give_window(self);
-    else if (self->last_word)
-        finish(self, status_grpc(self->last_word), self->last_word->message);
+    else if (self->final_error)
+        finish(self, status_grpc(self->final_error), self->final_error->message);
     else
         finish(self, GRPC_OK, NULL);
 }
 
-static void on_exchange_change(void *owner)
+static void on_request_change(void *owner)
 {
     grpc_call *self = owner;
     advance(self);
@@ -235,17 +235,17 @@ static void on_timer(uv_timer_t *timer);
 
 static void set_timer(grpc_call *self)
 {
-    const uint64_t now = uv_now(self->shared->loop), look_ms = self->shared->options.stall_ms / 4 + 1;
+    const uint64_t now = uv_now(self->server->loop), look_ms = self->server->options.stall_ms / 4 + 1;
     uv_timer_start(&self->timer, on_timer, MIN(look_ms, self->deadline_ms - MIN(now, self->deadline_ms)), 0);
 }
 
 static void on_timer(uv_timer_t *timer)
 {
     grpc_call *self = timer->data;
-    const uint64_t now = uv_now(self->shared->loop);
+    const uint64_t now = uv_now(self->server->loop);
     if (!waits_for_client(self))
         note_progress(self);
-    const bool late = now >= self->deadline_ms, stalled = now - self->progress_ms >= self->shared->options.stall_ms;
+    const bool late = now >= self->deadline_ms, stalled = now - self->progress_ms >= self->server->options.stall_ms;
     if (late || stalled) {
         self->deadline_ms = UINT64_MAX;
         note_progress(self);
@@ -258,18 +258,18 @@ static void on_timer(uv_timer_t *timer)
     self->flush(self->connection);
 }
 
-grpc_call *call_open(grpc_shared *shared, nghttp2_session *session, int32_t stream, void (*flush)(void *connection),
+grpc_call *call_open(grpc_state *server, nghttp2_session *session, int32_t stream, void (*flush)(void *connection),
                      void *connection)
 {
     grpc_call *self = g_new(grpc_call, 1);
-    *self = (grpc_call){ .shared = shared,
+    *self = (grpc_call){ .server = server,
                          .session = session,
                          .stream = stream,
                          .flush = flush,
                          .connection = connection,
                          .deadline_ms = UINT64_MAX };
-    shared->calls++;
-    uv_timer_init(shared->loop, &self->timer);
+    server->calls++;
+    uv_timer_init(server->loop, &self->timer);
     self->timer.data = self;
     note_progress(self);
     set_timer(self);
@@ -279,19 +279,19 @@ grpc_call *call_open(grpc_shared *shared, nghttp2_session *session, int32_t stre
 static void on_closed(uv_handle_t *timer)
 {
     grpc_call *self = timer->data;
-    grpc_shared *shared = self->shared;
+    grpc_state *server = self->server;
     headers_clear(&self->headers);
-    g_clear_error(&self->last_word);
+    g_clear_error(&self->final_error);
     g_free(self->status_message);
     g_free(self);
-    shared->calls--;
-    shared->on_release(shared);
+    server->calls--;
+    server->on_release(server);
 }
 
 void call_close(grpc_call *self)
 {
     drop_work(self);
-    self->shared->held_bytes -= self->unsent_bytes;
+    self->server->held_bytes -= self->unsent_bytes;
     g_queue_clear_full(&self->unsent, (GDestroyNotify)g_bytes_unref);
     uv_close((uv_handle_t *)&self->timer, on_closed);
 }
@@ -307,13 +307,13 @@ void call_begin(grpc_call *self)
         return;
     g_autoptr(GError) error = NULL;
     uint64_t timeout_ms = UINT64_MAX;
-    self->method = headers_check(&self->headers, self->shared->backend, &timeout_ms, &error);
-    if (self->method && self->shared->calls > MOST_CALLS)
-        status_fail(&error, STATUS_OVERLOADED, "more than %d calls are open", MOST_CALLS);
+    self->method = headers_check(&self->headers, self->server->core, &timeout_ms, &error);
+    if (self->method && self->server->calls > MAX_CALLS)
+        status_fail(&error, STATUS_OVERLOADED, "more than %d calls are open", MAX_CALLS);
     if (error) {
         finish(self, status_grpc(error), error->message);
     } else if (timeout_ms != UINT64_MAX) {
-        self->deadline_ms = uv_now(self->shared->loop) + timeout_ms + 1; /* The loop's clock rounds down. */
+        self->deadline_ms = uv_now(self->server->loop) + timeout_ms + 1; /* The loop's clock rounds down. */
         set_timer(self);
     }
 }
@@ -328,23 +328,23 @@ static bool check_prefix(const grpc_call *self, GError **error)
     if (self->messages > 0 && !is_stream(self))
         return status_fail(error, STATUS_INVALID, "this method takes only one message");
     /* A reply is at least three pieces. */
-    if (self->waiting.length + self->running.length + self->unsent.length / 3 >= MOST_MESSAGES)
-        return status_fail(error, STATUS_OVERLOADED, "the stream has %d replies outstanding", MOST_MESSAGES);
+    if (self->waiting.length + self->running.length + self->unsent.length / 3 >= MAX_MESSAGES)
+        return status_fail(error, STATUS_OVERLOADED, "the stream has %d replies outstanding", MAX_MESSAGES);
     return true;
 }
 
-static exchange *begin_message(grpc_call *self, GError **error)
+static grpc_request *begin_message(grpc_call *self, GError **error)
 {
     if (!check_prefix(self, error))
         return NULL;
     self->messages++;
     guint32 bytes;
     memcpy(&bytes, self->prefix + 1, sizeof bytes);
-    return exchange_new(self->shared, self->method, GUINT32_FROM_BE(bytes), self->prefix[0], on_exchange_change, self,
-                        error);
+    return grpc_request_new(self->server, self->method, GUINT32_FROM_BE(bytes), self->prefix[0], on_request_change,
+                            self, error);
 }
 
-static bool cut_messages(grpc_call *self, const uint8_t *data, size_t bytes, GError **error)
+static bool deframe(grpc_call *self, const uint8_t *data, size_t bytes, GError **error)
 {
     const uint8_t *end = data + bytes;
     while (data < end && !self->input_ended) {
@@ -359,7 +359,7 @@ static bool cut_messages(grpc_call *self, const uint8_t *data, size_t bytes, GEr
                 return false;
         }
         const size_t step = MIN((size_t)(end - data), self->arriving->bytes_left);
-        if (!exchange_feed(self->arriving, data, step, error))
+        if (!grpc_request_feed(self->arriving, data, step, error))
             return false;
         data += step;
         if (self->arriving->bytes_left == 0) {
@@ -378,7 +378,7 @@ void call_take_data(grpc_call *self, const uint8_t *data, size_t bytes)
     GError *error = NULL;
     self->withheld_bytes += bytes;
     note_bytes(self, bytes);
-    if (!cut_messages(self, data, bytes, &error))
+    if (!deframe(self, data, bytes, &error))
         end_input_with(self, error);
     advance(self);
 }
@@ -398,15 +398,15 @@ void call_end_input(grpc_call *self)
     advance(self);
 }
 
-void call_give_data(grpc_call *self, outbox *out, size_t bytes)
+void call_give_data(grpc_call *self, write_buffer *out, size_t bytes)
 {
     note_bytes(self, bytes);
     self->unsent_bytes -= bytes;
-    self->shared->held_bytes -= bytes;
+    self->server->held_bytes -= bytes;
     while (bytes > 0) {
         GBytes *piece = g_queue_peek_head(&self->unsent);
         const size_t step = MIN(bytes, g_bytes_get_size(piece) - self->sent_of_first);
-        outbox_refer(out, piece, self->sent_of_first, step);
+        write_buffer_refer(out, piece, self->sent_of_first, step);
         bytes -= step;
         self->sent_of_first += step;
         if (self->sent_of_first == g_bytes_get_size(piece)) {

@@ -5,26 +5,26 @@
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
 
-#define MOST_STREAMS 1024
+#define MAX_STREAMS 1024
 #define STREAM_WINDOW_BYTES (16 << 20) /* A few tensors, so that a sender does not wait for a round trip. */
 #define FRAME_BYTES (1 << 20)
 #define WRITE_BYTES (1u << 20)
 #define FRAME_HEAD_BYTES 9
-#define MOST_QUEUED_FRAMES ((size_t)8 * MOST_STREAMS) /* More means a client that asks and does not read. */
-#define MOST_RESETS (2 * MOST_STREAMS)                /* In one second. */
+#define MAX_QUEUED_FRAMES ((size_t)8 * MAX_STREAMS) /* More means a client that asks and does not read. */
+#define MAX_RESETS (2 * MAX_STREAMS)                /* In one second. */
 #define LINGER_MS 250
 
 struct grpc_connection {
-    grpc_shared *shared;
+    grpc_state *server;
     GList link;
     uv_tcp_t socket;
     uv_timer_t timer;
     int open_handles;
     nghttp2_session *session;
     GHashTable *calls; /* A set. */
-    outbox out;
+    write_buffer out;
     uv_write_t write;
-    bool writing, greeted, used, lingering, closed;
+    bool writing, has_settings, used, lingering, closed;
     uint64_t resets_since_ms, linger_since_ms;
     int resets;
 };
@@ -34,13 +34,13 @@ static void on_handle_closed(uv_handle_t *handle)
     grpc_connection *self = handle->data;
     if (--self->open_handles > 0)
         return;
-    grpc_shared *shared = self->shared;
+    grpc_state *server = self->server;
     nghttp2_session_del(self->session);
     g_hash_table_unref(self->calls);
-    outbox_clear(&self->out);
+    write_buffer_clear(&self->out);
     g_free(self);
-    shared->closing--;
-    shared->on_release(shared);
+    server->closing--;
+    server->on_release(server);
 }
 
 void connection_close(grpc_connection *self)
@@ -48,8 +48,8 @@ void connection_close(grpc_connection *self)
     if (self->closed)
         return;
     self->closed = true;
-    self->shared->closing++;
-    g_queue_unlink(&self->shared->connections, &self->link);
+    self->server->closing++;
+    g_queue_unlink(&self->server->connections, &self->link);
     g_hash_table_remove_all(self->calls);
     uv_close((uv_handle_t *)&self->socket, on_handle_closed);
     uv_close((uv_handle_t *)&self->timer, on_handle_closed);
@@ -66,7 +66,7 @@ static void on_linger(uv_timer_t *timer)
     uv_os_fd_t fd;
     int unsent = 0;
     if (uv_fileno((uv_handle_t *)&self->socket, &fd) != 0 || ioctl(fd, SIOCOUTQ, &unsent) != 0 || unsent == 0 ||
-        uv_now(self->shared->loop) - self->linger_since_ms >= self->shared->options.stall_ms)
+        uv_now(self->server->loop) - self->linger_since_ms >= self->server->options.stall_ms)
         connection_close(self);
 }
 
@@ -74,7 +74,7 @@ static void on_linger(uv_timer_t *timer)
 static void linger(grpc_connection *self)
 {
     self->lingering = true;
-    self->linger_since_ms = uv_now(self->shared->loop);
+    self->linger_since_ms = uv_now(self->server->loop);
     g_hash_table_remove_all(self->calls);
     uv_timer_start(&self->timer, on_linger, LINGER_MS, LINGER_MS);
 }
@@ -85,10 +85,10 @@ static void on_written(uv_write_t *request, int status)
 {
     grpc_connection *self = request->handle->data;
     self->writing = false;
-    outbox_empty(&self->out);
+    write_buffer_reset(&self->out);
     if (status < 0)
         connection_close(self);
-    else if (self->greeted && !self->closed)
+    else if (self->has_settings && !self->closed)
         uv_timer_stop(&self->timer);
     flush(self);
 }
@@ -102,23 +102,24 @@ static void flush(void *connection)
     ssize_t bytes = 0;
     const uint8_t *data;
     while (self->out.bytes < WRITE_BYTES && (bytes = nghttp2_session_mem_send(self->session, &data)) > 0)
-        outbox_copy(&self->out, data, (size_t)bytes);
+        write_buffer_copy(&self->out, data, (size_t)bytes);
     if (bytes >= 0 && self->out.bytes == 0) {
         if (!nghttp2_session_want_read(self->session) && !nghttp2_session_want_write(self->session))
             linger(self);
-    } else if (bytes < 0 || outbox_write(&self->out, &self->write, (uv_stream_t *)&self->socket, on_written) != 0) {
+    } else if (bytes < 0 ||
+               write_buffer_send(&self->out, &self->write, (uv_stream_t *)&self->socket, on_written) != 0) {
         connection_close(self);
     } else {
         self->writing = true;
-        if (self->greeted)
-            uv_timer_start(&self->timer, on_stalled, self->shared->options.stall_ms, 0);
+        if (self->has_settings)
+            uv_timer_start(&self->timer, on_stalled, self->server->options.stall_ms, 0);
     }
 }
 
-static void lend_buffer(uv_handle_t *socket, size_t suggested G_GNUC_UNUSED, uv_buf_t *buffer)
+static void on_alloc(uv_handle_t *socket, size_t suggested G_GNUC_UNUSED, uv_buf_t *buffer)
 {
-    grpc_shared *shared = ((grpc_connection *)socket->data)->shared;
-    *buffer = uv_buf_init(shared->read_buffer, sizeof shared->read_buffer);
+    grpc_state *server = ((grpc_connection *)socket->data)->server;
+    *buffer = uv_buf_init(server->read_buffer, sizeof server->read_buffer);
 }
 
 static void on_read(uv_stream_t *socket, ssize_t bytes, const uv_buf_t *buffer)
@@ -127,7 +128,7 @@ static void on_read(uv_stream_t *socket, ssize_t bytes, const uv_buf_t *buffer)
     if (bytes >= 0 && self->lingering)
         return;
     if (bytes < 0 || nghttp2_session_mem_recv(self->session, (const uint8_t *)buffer->base, (size_t)bytes) < 0 ||
-        nghttp2_session_get_outbound_queue_size(self->session) > MOST_QUEUED_FRAMES)
+        nghttp2_session_get_outbound_queue_size(self->session) > MAX_QUEUED_FRAMES)
         connection_close(self);
     else
         flush(self);
@@ -143,7 +144,7 @@ static int on_begin_headers(nghttp2_session *session, const nghttp2_frame *frame
     grpc_connection *self = connection;
     if (!is_request(frame))
         return 0;
-    grpc_call *call = call_open(self->shared, session, frame->hd.stream_id, flush, self);
+    grpc_call *call = call_open(self->server, session, frame->hd.stream_id, flush, self);
     g_hash_table_add(self->calls, call);
     self->used = true;
     return nghttp2_session_set_stream_user_data(session, frame->hd.stream_id, call);
@@ -171,20 +172,20 @@ static int on_data(nghttp2_session *session, uint8_t flags G_GNUC_UNUSED, int32_
 
 static bool floods_with_resets(grpc_connection *self)
 {
-    const uint64_t now = uv_now(self->shared->loop);
+    const uint64_t now = uv_now(self->server->loop);
     if (now - self->resets_since_ms >= 1000) {
         self->resets_since_ms = now;
         self->resets = 0;
     }
-    return ++self->resets > MOST_RESETS;
+    return ++self->resets > MAX_RESETS;
 }
 
 static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *connection)
 {
     grpc_connection *self = connection;
     const uint8_t type = frame->hd.type;
-    if (type == NGHTTP2_SETTINGS && !self->greeted) {
-        self->greeted = true;
+    if (type == NGHTTP2_SETTINGS && !self->has_settings) {
+        self->has_settings = true;
         if (!self->writing)
             uv_timer_stop(&self->timer);
     }
@@ -226,7 +227,7 @@ static int send_data(nghttp2_session *session G_GNUC_UNUSED, nghttp2_frame *fram
                      size_t bytes, nghttp2_data_source *source, void *connection)
 {
     grpc_connection *self = connection;
-    outbox_copy(&self->out, head, FRAME_HEAD_BYTES);
+    write_buffer_copy(&self->out, head, FRAME_HEAD_BYTES);
     call_give_data(source->ptr, &self->out, bytes);
     return self->out.bytes < WRITE_BYTES ? 0 : NGHTTP2_ERR_PAUSE;
 }
@@ -234,7 +235,7 @@ static int send_data(nghttp2_session *session G_GNUC_UNUSED, nghttp2_frame *fram
 static bool start_session(grpc_connection *self)
 {
     static const nghttp2_settings_entry settings[] = {
-        { NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, MOST_STREAMS },
+        { NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, MAX_STREAMS },
         { NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, STREAM_WINDOW_BYTES },
         { NGHTTP2_SETTINGS_MAX_FRAME_SIZE, FRAME_BYTES },
         { NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, LIMIT_HEADER_BYTES },
@@ -261,25 +262,25 @@ static bool start_session(grpc_connection *self)
            nghttp2_session_set_local_window_size(self->session, NGHTTP2_FLAG_NONE, 0, 16 * STREAM_WINDOW_BYTES) == 0;
 }
 
-void connection_accept(grpc_shared *shared, uv_stream_t *listener)
+void connection_accept(grpc_state *server, uv_stream_t *listener)
 {
     grpc_connection *self = g_new0(grpc_connection, 1);
-    self->shared = shared;
+    self->server = server;
     self->calls = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)call_close, NULL);
-    outbox_init(&self->out);
-    uv_tcp_init(shared->loop, &self->socket);
-    uv_timer_init(shared->loop, &self->timer);
+    write_buffer_init(&self->out);
+    uv_tcp_init(server->loop, &self->socket);
+    uv_timer_init(server->loop, &self->timer);
     self->open_handles = 2;
     self->link.data = self->socket.data = self->timer.data = self;
-    g_queue_push_tail_link(&shared->connections, &self->link);
+    g_queue_push_tail_link(&server->connections, &self->link);
     if (uv_accept(listener, (uv_stream_t *)&self->socket) != 0 || !start_session(self) ||
-        uv_read_start((uv_stream_t *)&self->socket, lend_buffer, on_read) != 0) {
+        uv_read_start((uv_stream_t *)&self->socket, on_alloc, on_read) != 0) {
         connection_close(self);
         return;
     }
     uv_tcp_nodelay(&self->socket, 1);
     uv_tcp_keepalive(&self->socket, 1, 60); /* An idle stream may stay open, but not once its host has vanished. */
-    uv_timer_start(&self->timer, on_stalled, shared->options.stall_ms, 0);
+    uv_timer_start(&self->timer, on_stalled, server->options.stall_ms, 0);
     flush(self);
 }
 

@@ -2,12 +2,12 @@
 #ifndef SERVER_GRPC_CONNECTION_H
 #define SERVER_GRPC_CONNECTION_H
 
-#include "server/grpc/shared.h"
+#include "server/grpc/state.h"
 
 typedef struct grpc_connection grpc_connection;
 
 /* Accepts the connection that waits at `listener`, and adds it to the shared list, which it leaves when it closes. */
-void connection_accept(grpc_shared *shared, uv_stream_t *listener);
+void connection_accept(grpc_state *server, uv_stream_t *listener);
 
 /* Sends GOAWAY, and closes once the open calls have ended. */
 void connection_drain(grpc_connection *self);

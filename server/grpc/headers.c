@@ -57,13 +57,13 @@ static bool read_timeout(const char *text, uint64_t *ms, GError **error)
     return true;
 }
 
-static bool check(const grpc_headers *self, const grpc_method *method, const service *backend, GError **error)
+static bool check(const grpc_headers *self, const grpc_method *method, const service *core, GError **error)
 {
     if (self->bytes > LIMIT_HEADER_BYTES)
         return status_fail(error, STATUS_OVERLOADED, "the metadata is past the limit of %u bytes", LIMIT_HEADER_BYTES);
     if (!self->is_post || !self->is_grpc)
         return status_fail(error, STATUS_INVALID, "this port takes only gRPC: a POST of application/grpc");
-    if (!(method && method->is_probe) && !service_authorise(backend, self->authorization, error))
+    if (!(method && method->is_probe) && !service_authorise(core, self->authorization, error))
         return false;
     if (!method)
         return status_fail(error, STATUS_UNSUPPORTED, "unknown method '%s'", self->path ? self->path : "");
@@ -72,10 +72,10 @@ static bool check(const grpc_headers *self, const grpc_method *method, const ser
     return true;
 }
 
-const grpc_method *headers_check(const grpc_headers *self, const service *backend, uint64_t *timeout_ms, GError **error)
+const grpc_method *headers_check(const grpc_headers *self, const service *core, uint64_t *timeout_ms, GError **error)
 {
     const grpc_method *method = self->path ? method_find(self->path) : NULL;
-    if (!check(self, method, backend, error) || (self->timeout && !read_timeout(self->timeout, timeout_ms, error)))
+    if (!check(self, method, core, error) || (self->timeout && !read_timeout(self->timeout, timeout_ms, error)))
         return NULL;
     return method;
 }

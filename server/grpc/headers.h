@@ -18,8 +18,7 @@ void headers_add(grpc_headers *self, const char *name, const char *value);
 void headers_clear(grpc_headers *self);
 
 /* The method that the call may use, or NULL. `timeout_ms` is left alone if the call has no deadline. */
-const grpc_method *headers_check(const grpc_headers *self, const service *backend, uint64_t *timeout_ms,
-                                 GError **error);
+const grpc_method *headers_check(const grpc_headers *self, const service *core, uint64_t *timeout_ms, GError **error);
 
 /* Whether messages may be compressed. */
 bool headers_name_compression(const grpc_headers *self);

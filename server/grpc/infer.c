@@ -1,7 +1,7 @@
 #include "server/grpc/infer.h"
 
 #include "inference.pb-c.h"
-#include "server/status.h"
+#include "server/common/status.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -192,7 +192,7 @@ static bool read_input(grpc_inference *self, Rpc__Tensor *tensor, const GArray *
     return true;
 }
 
-bool grpc_inference_read(grpc_inference *self, incoming *source, GError **error)
+bool grpc_inference_read(grpc_inference *self, message_decoder *source, GError **error)
 {
     const Rpc__ModelInferRequest *message = (const Rpc__ModelInferRequest *)source->message;
     *self = (grpc_inference){ .id = message->id, .owned = g_ptr_array_new_with_free_func(g_free) };
@@ -242,7 +242,7 @@ static GPtrArray *new_pieces(void)
 }
 
 /* A ModelInferResponse, all but its raw contents. */
-static GBytes *describe(const infer_reply *reply, const char *id, bool streamed)
+static GBytes *describe(const infer_response *response, const char *id, bool streamed)
 {
     Rpc__InferParameter yes = RPC__INFER_PARAMETER__INIT;
     yes.choice_case = RPC__INFER_PARAMETER__CHOICE_BOOL_PARAM;
@@ -251,23 +251,23 @@ static GBytes *describe(const infer_reply *reply, const char *id, bool streamed)
     final.key = "triton_final_response";
     final.value = &yes;
 
-    Rpc__Tensor *tensors = g_new(Rpc__Tensor, reply->output_count);
-    Rpc__Tensor **outputs = g_new(Rpc__Tensor *, reply->output_count);
-    for (size_t i = 0; i < reply->output_count; i++) {
+    Rpc__Tensor *tensors = g_new(Rpc__Tensor, response->output_count);
+    Rpc__Tensor **outputs = g_new(Rpc__Tensor *, response->output_count);
+    for (size_t i = 0; i < response->output_count; i++) {
         outputs[i] = &tensors[i];
         rpc__tensor__init(&tensors[i]);
-        tensors[i].name = (char *)reply->outputs[i].name;
-        tensors[i].datatype = (char *)reply->outputs[i].datatype;
-        tensors[i].n_shape = reply->outputs[i].rank;
-        tensors[i].shape = (int64_t *)reply->outputs[i].shape;
+        tensors[i].name = (char *)response->outputs[i].name;
+        tensors[i].datatype = (char *)response->outputs[i].datatype;
+        tensors[i].n_shape = response->outputs[i].rank;
+        tensors[i].shape = (int64_t *)response->outputs[i].shape;
     }
     Rpc__ModelInferResponse message = RPC__MODEL_INFER_RESPONSE__INIT;
-    message.model_name = (char *)reply->model;
-    message.model_version = (char *)reply->version;
+    message.model_name = (char *)response->model;
+    message.model_version = (char *)response->version;
     message.id = (char *)id;
     message.n_parameters = streamed;
     message.parameters = &parameters;
-    message.n_outputs = reply->output_count;
+    message.n_outputs = response->output_count;
     message.outputs = outputs;
     GByteArray *out = g_byte_array_new();
     wire_put_message(out, &message.base);
@@ -291,14 +291,15 @@ static void wrap_for_stream(GPtrArray *pieces)
     g_ptr_array_insert(pieces, 0, field_head(STREAM_INFER_RESPONSE, bytes));
 }
 
-GPtrArray *grpc_inference_reply(infer_reply *reply, const char *id, bool streamed)
+GPtrArray *grpc_inference_response(infer_response *response, const char *id, bool streamed)
 {
-    g_autoptr(GBytes) owner = g_bytes_new_with_free_func(reply, sizeof *reply, (GDestroyNotify)infer_reply_free, reply);
+    g_autoptr(GBytes) owner =
+        g_bytes_new_with_free_func(response, sizeof *response, (GDestroyNotify)infer_response_free, response);
     GPtrArray *pieces = new_pieces();
-    g_ptr_array_add(pieces, describe(reply, id, streamed));
+    g_ptr_array_add(pieces, describe(response, id, streamed));
     /* One for every output, even in shared memory: Triton's C++ client indexes them unchecked. */
-    for (size_t i = 0; i < reply->output_count; i++) {
-        const infer_tensor *tensor = &reply->outputs[i];
+    for (size_t i = 0; i < response->output_count; i++) {
+        const infer_tensor *tensor = &response->outputs[i];
         g_ptr_array_add(pieces, field_head(RAW_OUTPUT_CONTENTS, tensor->bytes));
         if (tensor->bytes > 0)
             g_ptr_array_add(pieces, g_bytes_new_with_free_func(tensor->data, tensor->bytes,
@@ -312,7 +313,7 @@ GPtrArray *grpc_inference_reply(infer_reply *reply, const char *id, bool streame
 GPtrArray *grpc_inference_failure(const char *message, const char *id)
 {
     GPtrArray *pieces = new_pieces();
-    g_ptr_array_add(pieces, describe(&(infer_reply){ .model = "", .version = "" }, id, true));
+    g_ptr_array_add(pieces, describe(&(infer_response){ .model = "", .version = "" }, id, true));
     wrap_for_stream(pieces);
     char *text = g_utf8_make_valid(message, -1);
     g_ptr_array_add(pieces, field_head(STREAM_ERROR_MESSAGE, strlen(text)));

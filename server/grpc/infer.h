@@ -2,8 +2,8 @@
 #ifndef SERVER_GRPC_INFER_H
 #define SERVER_GRPC_INFER_H
 
-#include "server/grpc/incoming.h"
-#include "server/request.h"
+#include "server/common/request.h"
+#include "server/grpc/decoder.h"
 
 typedef struct {
     infer_request request;
@@ -13,13 +13,14 @@ typedef struct {
 
 /* Borrows `source`, a decoded ModelInferRequest, whose typed contents it may rewrite. Even after a failure `id` is set,
  * and `self` must be cleared. */
-bool grpc_inference_read(grpc_inference *self, incoming *source, GError **error);
+bool grpc_inference_read(grpc_inference *self, message_decoder *source, GError **error);
 void grpc_inference_clear(grpc_inference *self); /* Accepts a zeroed one. */
 
 /* These return a message as an array of GBytes, which the caller owns. */
 
-/* Takes `reply`, and points into its tensors. A ModelStreamInferResponse if `streamed`; else a ModelInferResponse. */
-GPtrArray *grpc_inference_reply(infer_reply *reply, const char *id, bool streamed);
+/* Takes `response`, and points into its tensors. A ModelStreamInferResponse if `streamed`; else a ModelInferResponse.
+ */
+GPtrArray *grpc_inference_response(infer_response *response, const char *id, bool streamed);
 
 /* A ModelStreamInferResponse that tells of a failure. */
 GPtrArray *grpc_inference_failure(const char *message, const char *id);

@@ -49,43 +49,42 @@ static json_t *from_oneof(const char *key G_GNUC_UNUSED, json_t *value)
     return json_object_size(value) ? json_incref(json_object_iter_value(json_object_iter(value))) : json_null();
 }
 
-static json_t *health(service *backend, json_t *request, GError **error)
+static json_t *health(service *core, json_t *request, GError **error)
 {
     const char *name = text(request, "service");
     if (*name && strcmp(name, SERVICE) != 0)
         return empty_if(status_fail(error, STATUS_NOT_FOUND, "unknown service '%s'", name));
-    return json_pack("{ss}", "status", service_ready(backend) ? "SERVING" : "NOT_SERVING");
+    return json_pack("{ss}", "status", service_ready(core) ? "SERVING" : "NOT_SERVING");
 }
 
-static json_t *live(service *backend G_GNUC_UNUSED, json_t *request G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
+static json_t *live(service *core G_GNUC_UNUSED, json_t *request G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
 {
     return json_pack("{sb}", "live", true);
 }
 
-static json_t *ready(service *backend, json_t *request G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
+static json_t *ready(service *core, json_t *request G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
 {
-    return json_pack("{sb}", "ready", service_ready(backend));
+    return json_pack("{sb}", "ready", service_ready(core));
 }
 
-static json_t *metadata(service *backend, json_t *request G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
+static json_t *metadata(service *core, json_t *request G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
 {
-    return service_metadata(backend);
+    return service_metadata(core);
 }
 
-static json_t *model_ready(service *backend, json_t *request, GError **error G_GNUC_UNUSED)
+static json_t *model_ready(service *core, json_t *request, GError **error G_GNUC_UNUSED)
 {
-    return json_pack("{sb}", "ready",
-                     service_model_ready(backend, text(request, "name"), text(request, "version"), NULL));
+    return json_pack("{sb}", "ready", service_model_ready(core, text(request, "name"), text(request, "version"), NULL));
 }
 
-static json_t *model_metadata(service *backend, json_t *request, GError **error)
+static json_t *model_metadata(service *core, json_t *request, GError **error)
 {
-    return service_model_metadata(backend, text(request, "name"), text(request, "version"), error);
+    return service_model_metadata(core, text(request, "name"), text(request, "version"), error);
 }
 
-static json_t *model_config(service *backend, json_t *request, GError **error)
+static json_t *model_config(service *core, json_t *request, GError **error)
 {
-    json_t *config = service_model_config(backend, text(request, "name"), text(request, "version"), error);
+    json_t *config = service_model_config(core, text(request, "name"), text(request, "version"), error);
     g_autoptr(GBytes) packed = pack(&inference__model_config__descriptor, config, error);
     if (!packed)
         return NULL;
@@ -93,9 +92,9 @@ static json_t *model_config(service *backend, json_t *request, GError **error)
     return json_pack("{ss}", "config", encoded);
 }
 
-static json_t *statistics(service *backend, json_t *request, GError **error)
+static json_t *statistics(service *core, json_t *request, GError **error)
 {
-    return service_statistics(backend, text(request, "name"), text(request, "version"), error);
+    return service_statistics(core, text(request, "name"), text(request, "version"), error);
 }
 
 static bool names_no_repository(const json_t *request, GError **error)
@@ -104,11 +103,11 @@ static bool names_no_repository(const json_t *request, GError **error)
            status_fail(error, STATUS_UNSUPPORTED, "'repository_name' is not supported");
 }
 
-static json_t *repository_index(service *backend, json_t *request, GError **error)
+static json_t *repository_index(service *core, json_t *request, GError **error)
 {
     if (!names_no_repository(request, error))
         return NULL;
-    return json_pack("{so}", "models", service_index(backend, json_is_true(json_object_get(request, "ready"))));
+    return json_pack("{so}", "models", service_index(core, json_is_true(json_object_get(request, "ready"))));
 }
 
 static json_t *regions_by_name(json_t *taken)
@@ -122,35 +121,35 @@ static json_t *regions_by_name(json_t *taken)
     return json_pack("{so}", "regions", regions);
 }
 
-static json_t *system_status(service *backend, json_t *request, GError **error)
+static json_t *system_status(service *core, json_t *request, GError **error)
 {
-    return regions_by_name(service_region_status(backend, false, text(request, "name"), error));
+    return regions_by_name(service_region_status(core, false, text(request, "name"), error));
 }
 
-static json_t *cuda_status(service *backend, json_t *request, GError **error)
+static json_t *cuda_status(service *core, json_t *request, GError **error)
 {
-    return regions_by_name(service_region_status(backend, true, text(request, "name"), error));
+    return regions_by_name(service_region_status(core, true, text(request, "name"), error));
 }
 
-static json_t *system_register(service *backend, json_t *request, GError **error)
+static json_t *system_register(service *core, json_t *request, GError **error)
 {
-    return empty_if(service_region_register(backend, false, text(request, "name"), request, error));
+    return empty_if(service_region_register(core, false, text(request, "name"), request, error));
 }
 
-static json_t *cuda_register(service *backend, json_t *request, GError **error)
+static json_t *cuda_register(service *core, json_t *request, GError **error)
 {
     json_object_set_new(request, "raw_handle", json_pack("{sO}", "b64", json_object_get(request, "raw_handle")));
-    return empty_if(service_region_register(backend, true, text(request, "name"), request, error));
+    return empty_if(service_region_register(core, true, text(request, "name"), request, error));
 }
 
-static json_t *system_unregister(service *backend, json_t *request, GError **error)
+static json_t *system_unregister(service *core, json_t *request, GError **error)
 {
-    return empty_if(service_region_unregister(backend, false, text(request, "name"), error));
+    return empty_if(service_region_unregister(core, false, text(request, "name"), error));
 }
 
-static json_t *cuda_unregister(service *backend, json_t *request, GError **error)
+static json_t *cuda_unregister(service *core, json_t *request, GError **error)
 {
-    return empty_if(service_region_unregister(backend, true, text(request, "name"), error));
+    return empty_if(service_region_unregister(core, true, text(request, "name"), error));
 }
 
 /* Here every trace setting is a list of strings, and an empty one clears it. Over HTTP only the level is a list. */
@@ -184,18 +183,18 @@ static json_t *settings_response(json_t *taken, json_t *(*convert)(const char *k
     return json_pack("{so}", "settings", convert_values(copy, convert));
 }
 
-static json_t *trace_settings(service *backend, json_t *request, GError **error)
+static json_t *trace_settings(service *core, json_t *request, GError **error)
 {
     const json_t *changes = convert_values(json_object_get(request, "settings"), from_trace_value);
     return settings_response(
-        service_trace_settings(backend, text(request, "model_name"), json_object_size(changes) ? changes : NULL, error),
+        service_trace_settings(core, text(request, "model_name"), json_object_size(changes) ? changes : NULL, error),
         to_trace_value);
 }
 
-static json_t *log_settings(service *backend, json_t *request, GError **error)
+static json_t *log_settings(service *core, json_t *request, GError **error)
 {
     const json_t *changes = convert_values(json_object_get(request, "settings"), from_oneof);
-    return settings_response(service_log_settings(backend, json_object_size(changes) ? changes : NULL, error),
+    return settings_response(service_log_settings(core, json_object_size(changes) ? changes : NULL, error),
                              to_log_value);
 }
 
@@ -235,19 +234,19 @@ const grpc_method *method_find(const char *path)
     return NULL;
 }
 
-GBytes *method_answer(const grpc_method *method, service *backend, json_t *request, GError **error)
+GBytes *method_call(const grpc_method *method, service *core, json_t *request, GError **error)
 {
-    return pack(method->response, method->answer(backend, request, error), error);
+    return pack(method->response, method->call(core, request, error), error);
 }
 
-bool method_begin(const grpc_method *method, service *backend, json_t *request, service_done_fn *done, void *context,
+bool method_begin(const grpc_method *method, service *core, json_t *request, service_done_fn *done, void *context,
                   GError **error)
 {
     if (!names_no_repository(request, error))
         return false;
     const char *model = text(request, "model_name");
     if (method->kind == METHOD_UNLOAD)
-        return service_unload(backend, model, done, context, error);
-    return service_load(backend, model, convert_values(json_object_get(request, "parameters"), from_oneof), done,
-                        context, error);
+        return service_unload(core, model, done, context, error);
+    return service_load(core, model, convert_values(json_object_get(request, "parameters"), from_oneof), done, context,
+                        error);
 }

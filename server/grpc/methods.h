@@ -2,7 +2,7 @@
 #ifndef SERVER_GRPC_METHODS_H
 #define SERVER_GRPC_METHODS_H
 
-#include "server/service.h"
+#include "server/core/service.h"
 
 #include <protobuf-c/protobuf-c.h>
 
@@ -11,7 +11,7 @@ typedef enum { METHOD_CONTROL, METHOD_LOAD, METHOD_UNLOAD, METHOD_INFER, METHOD_
 typedef struct {
     const char *path;
     const ProtobufCMessageDescriptor *request, *response;
-    json_t *(*answer)(service *backend, json_t *request, GError **error);
+    json_t *(*call)(service *core, json_t *request, GError **error);
     method_kind kind;
     bool is_probe; /* It needs no token, since an orchestrator's probes have none. */
 } grpc_method;
@@ -20,10 +20,10 @@ typedef struct {
 const grpc_method *method_find(const char *path);
 
 /* For METHOD_CONTROL. `request` is from message_to_json, and may be changed. The caller owns the packed response. */
-GBytes *method_answer(const grpc_method *method, service *backend, json_t *request, GError **error);
+GBytes *method_call(const grpc_method *method, service *core, json_t *request, GError **error);
 
 /* For METHOD_LOAD and METHOD_UNLOAD, whose responses are empty. Unless it fails at once, `done` is called once. */
-bool method_begin(const grpc_method *method, service *backend, json_t *request, service_done_fn *done, void *context,
+bool method_begin(const grpc_method *method, service *core, json_t *request, service_done_fn *done, void *context,
                   GError **error);
 
 #endif

@@ -1,9 +1,9 @@
 #include "server/grpc/wire.h"
 
-#include "server/limits.h"
-#include "server/status.h"
+#include "server/common/limits.h"
+#include "server/common/status.h"
 
-#define MOST_MESSAGES ((size_t)16 * LIMIT_TENSORS)
+#define MAX_MESSAGES ((size_t)16 * LIMIT_TENSORS)
 #define FIELD_MEMORY 64 /* What protobuf-c notes of each field while it unpacks, and a small allocation. */
 
 static wire_result read_varint(const uint8_t *data, size_t bytes, size_t *at, uint64_t *value)
@@ -73,7 +73,7 @@ void wire_put_message(GByteArray *out, const ProtobufCMessage *message)
 
 typedef struct {
     size_t memory, messages;
-} tally;
+} totals;
 
 /* The most memory that one byte of a field's body becomes. */
 static size_t growth(const ProtobufCFieldDescriptor *field)
@@ -101,11 +101,11 @@ static size_t count_varints(const uint8_t *data, size_t bytes)
     return count;
 }
 
-static bool check(const ProtobufCMessageDescriptor *type, const uint8_t *data, size_t bytes, tally *sum, GError **error)
+static bool check(const ProtobufCMessageDescriptor *type, const uint8_t *data, size_t bytes, totals *sum,
+                  GError **error)
 {
-    if (++sum->messages > MOST_MESSAGES)
-        return status_fail(error, STATUS_INVALID, "the request has more than %zu tensors and parameters",
-                           MOST_MESSAGES);
+    if (++sum->messages > MAX_MESSAGES)
+        return status_fail(error, STATUS_INVALID, "the request has more than %zu tensors and parameters", MAX_MESSAGES);
     sum->memory += type->sizeof_message;
     uint64_t seen = 0;
     while (bytes > 0) {
@@ -139,7 +139,7 @@ static bool check(const ProtobufCMessageDescriptor *type, const uint8_t *data, s
 ProtobufCMessage *wire_unpack(const ProtobufCMessageDescriptor *type, const uint8_t *data, size_t bytes, size_t *memory,
                               GError **error)
 {
-    tally sum = { 0 };
+    totals sum = { 0 };
     if (!check(type, data, bytes, &sum, error))
         return NULL;
     if (sum.memory > *memory) {

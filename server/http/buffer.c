@@ -1,18 +1,18 @@
 #include "server/http/buffer.h"
 
-#include "server/status.h"
+#include "server/common/status.h"
 
 #include <string.h>
 
-#define LEAST_KEPT_BYTES ((size_t)64 << 10)
+#define MIN_KEPT_BYTES ((size_t)64 << 10)
 #define KEPT_SHARE 4 /* Of the budget, as its divisor. */
-#define MOST_KEPT 64
+#define MAX_KEPT 64
 #define KEPT_TRIMS 5
 
 struct budget {
     GMutex lock;
     size_t limit, used, kept_bytes; /* Kept blocks do not count as used. */
-    buffer kept[MOST_KEPT];
+    buffer kept[MAX_KEPT];
     int kept_count, trims;
 };
 
@@ -52,7 +52,7 @@ bool budget_has_room(budget *self, size_t bytes, GError **error)
     return !bytes || has_room(self, bytes, error);
 }
 
-bool budget_take(budget *self, size_t bytes, GError **error)
+bool budget_acquire(budget *self, size_t bytes, GError **error)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
     if (!has_room(self, bytes, error))
@@ -61,13 +61,13 @@ bool budget_take(budget *self, size_t bytes, GError **error)
     return true;
 }
 
-void budget_overdraw(budget *self, size_t bytes)
+void budget_force_acquire(budget *self, size_t bytes)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
     self->used += bytes;
 }
 
-void budget_give(budget *self, size_t bytes)
+void budget_release(budget *self, size_t bytes)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&self->lock);
     self->used -= bytes;
@@ -100,7 +100,7 @@ static bool reuse(buffer *self, size_t capacity)
 
 bool buffer_reserve(buffer *self, size_t capacity, GError **error)
 {
-    if (self->data ? capacity <= self->capacity : capacity >= LEAST_KEPT_BYTES && reuse(self, capacity))
+    if (self->data ? capacity <= self->capacity : capacity >= MIN_KEPT_BYTES && reuse(self, capacity))
         return true;
     char *data = g_try_realloc(self->data, MAX(capacity, 1));
     if (!data)
@@ -115,7 +115,7 @@ char *buffer_extend(buffer *self, size_t bytes, GError **error)
     const size_t size = self->size + bytes;
     if ((!self->data || size > self->capacity) && !buffer_reserve(self, MAX(size, 2 * self->capacity), error))
         return NULL;
-    if (size > self->charged && !budget_take(self->budget, size - self->charged, error))
+    if (size > self->charged && !budget_acquire(self->budget, size - self->charged, error))
         return NULL;
     self->charged = MAX(self->charged, size);
     self->size = size;
@@ -138,7 +138,7 @@ void buffer_clear(buffer *self)
     self->size = 0;
     g_mutex_lock(&pool->lock);
     pool->used -= self->charged;
-    if (self->charged >= LEAST_KEPT_BYTES && pool->kept_count < MOST_KEPT &&
+    if (self->charged >= MIN_KEPT_BYTES && pool->kept_count < MAX_KEPT &&
         pool->kept_bytes + self->capacity <= pool->limit / KEPT_SHARE) {
         pool->kept[pool->kept_count++] = *self;
         pool->kept_bytes += self->capacity;

@@ -12,10 +12,10 @@ void budget_free(budget *self);
 
 /* Both fail with STATUS_OVERLOADED. The first takes nothing. */
 bool budget_has_room(budget *self, size_t bytes, GError **error);
-bool budget_take(budget *self, size_t bytes, GError **error);
+bool budget_acquire(budget *self, size_t bytes, GError **error);
 /* For memory that is in use already. */
-void budget_overdraw(budget *self, size_t bytes);
-void budget_give(budget *self, size_t bytes);
+void budget_force_acquire(budget *self, size_t bytes);
+void budget_release(budget *self, size_t bytes);
 
 /* Frees the blocks that are kept for reuse, if none has come back in the last few calls. */
 void budget_trim(budget *self);

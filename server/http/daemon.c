@@ -12,63 +12,63 @@
 #define KEPT_ALIVE_STALLS 10 /* How much longer a connection may rest between requests. */
 #define SPARE_CONNECTIONS 16 /* For newcomers, while those that they displace close. */
 #define RUNS_PER_TURN 16     /* Each reads one piece from each peer. */
-#define SWEEP_MS 1000u
+#define TIMER_MS 1000u
 #define NEVER UINT64_MAX
 
 struct http_daemon {
     daemon_options options;
     struct MHD_Daemon *mhd;
-    int departures; /* An epoll of the suspended peers, which libmicrohttpd does not watch. */
-    uv_poll_t sockets, leavers;
-    uv_idle_t again;
-    uv_timer_t sweeper;
+    int hangup_epoll; /* An epoll of the suspended peers, which libmicrohttpd does not watch. */
+    uv_poll_t sockets, hangups;
+    uv_idle_t rerun;
+    uv_timer_t timer;
     GQueue idle, busy; /* Of peers. The one that has been idle longest is first. */
     GQueue dropped;
     void (*stopped)(void *context); /* Set while it stops. */
     void *stop_context;
 };
 
-struct http_peer {
+struct http_client {
     http_daemon *daemon;
     struct MHD_Connection *connection;
     int fd;
     GList link;
     GQueue *queue;
     uint64_t deadline_ms;
-    void (*left)(void *context);
+    void (*on_hangup)(void *context);
     void *context;
 };
 
 static uint64_t now_ms(const http_daemon *self)
 {
-    return uv_now(self->sweeper.loop);
+    return uv_now(self->timer.loop);
 }
 
-static void place(http_peer *peer, GQueue *queue, uint64_t deadline_ms)
+static void place(http_client *client, GQueue *queue, uint64_t deadline_ms)
 {
-    if (peer->queue == &peer->daemon->dropped)
+    if (client->queue == &client->daemon->dropped)
         return;
-    if (peer->queue)
-        g_queue_unlink(peer->queue, &peer->link);
-    g_queue_push_tail_link(queue, &peer->link);
-    peer->queue = queue;
-    peer->deadline_ms = deadline_ms;
+    if (client->queue)
+        g_queue_unlink(client->queue, &client->link);
+    g_queue_push_tail_link(queue, &client->link);
+    client->queue = queue;
+    client->deadline_ms = deadline_ms;
 }
 
 /* libmicrohttpd takes this for the client's doing, and closes the connection. */
-static void drop(http_peer *peer)
+static void drop(http_client *client)
 {
-    shutdown(peer->fd, SHUT_RDWR);
-    place(peer, &peer->daemon->dropped, NEVER);
+    shutdown(client->fd, SHUT_RDWR);
+    place(client, &client->daemon->dropped, NEVER);
 }
 
 static void drop_late(GQueue *queue, uint64_t time_ms)
 {
     for (GList *link = queue->head, *next; link; link = next) {
         next = link->next;
-        http_peer *peer = link->data;
-        if (peer->deadline_ms <= time_ms)
-            drop(peer);
+        http_client *client = link->data;
+        if (client->deadline_ms <= time_ms)
+            drop(client);
     }
 }
 
@@ -76,26 +76,26 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
                           enum MHD_ConnectionNotificationCode code)
 {
     http_daemon *self = context;
-    http_peer *peer = *slot;
+    http_client *client = *slot;
     if (code == MHD_CONNECTION_NOTIFY_CLOSED) {
-        g_queue_unlink(peer->queue, &peer->link);
-        g_free(peer);
+        g_queue_unlink(client->queue, &client->link);
+        g_free(client);
         return;
     }
-    *slot = peer = g_new(http_peer, 1);
+    *slot = client = g_new(http_client, 1);
     const int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    *peer = (http_peer){ .daemon = self, .connection = connection, .fd = fd, .link.data = peer };
+    *client = (http_client){ .daemon = self, .connection = connection, .fd = fd, .link.data = client };
     if (self->idle.length + self->busy.length >= self->options.connections && self->idle.head)
         drop(self->idle.head->data);
-    place(peer, &self->idle, now_ms(self) + self->options.stall_ms);
+    place(client, &self->idle, now_ms(self) + self->options.stall_ms);
 }
 
 static void finish(http_daemon *self)
 {
     uv_close((uv_handle_t *)&self->sockets, NULL);
-    uv_close((uv_handle_t *)&self->leavers, NULL);
-    uv_close((uv_handle_t *)&self->again, NULL);
-    uv_close((uv_handle_t *)&self->sweeper, NULL);
+    uv_close((uv_handle_t *)&self->hangups, NULL);
+    uv_close((uv_handle_t *)&self->rerun, NULL);
+    uv_close((uv_handle_t *)&self->timer, NULL);
     self->stopped(self->stop_context);
 }
 
@@ -110,9 +110,9 @@ static void run(http_daemon *self)
         more = MHD_get_timeout(self->mhd, &wait_ms) == MHD_YES && wait_ms == 0;
     }
     if (more)
-        uv_idle_start(&self->again, on_idle);
+        uv_idle_start(&self->rerun, on_idle);
     else
-        uv_idle_stop(&self->again);
+        uv_idle_stop(&self->rerun);
     if (!self->stopped)
         return;
     drop_late(&self->idle, NEVER);
@@ -130,16 +130,16 @@ static void on_sockets(uv_poll_t *handle, G_GNUC_UNUSED int status, G_GNUC_UNUSE
     run(handle->data);
 }
 
-static void on_leavers(uv_poll_t *handle, G_GNUC_UNUSED int status, G_GNUC_UNUSED int events)
+static void on_hangups(uv_poll_t *handle, G_GNUC_UNUSED int status, G_GNUC_UNUSED int events)
 {
     const http_daemon *self = handle->data;
-    for (struct epoll_event event; epoll_wait(self->departures, &event, 1, 0) == 1;) {
-        const http_peer *peer = event.data.ptr;
-        peer->left(peer->context);
+    for (struct epoll_event event; epoll_wait(self->hangup_epoll, &event, 1, 0) == 1;) {
+        const http_client *client = event.data.ptr;
+        client->on_hangup(client->context);
     }
 }
 
-static void on_sweep(uv_timer_t *handle)
+static void on_timer(uv_timer_t *handle)
 {
     http_daemon *self = handle->data;
     drop_late(&self->idle, now_ms(self));
@@ -157,10 +157,10 @@ static size_t keep_escapes(G_GNUC_UNUSED void *context, G_GNUC_UNUSED struct MHD
 http_daemon *daemon_start(uv_loop_t *loop, int listener, const daemon_options *options, GError **error)
 {
     http_daemon *self = g_new(http_daemon, 1);
-    *self = (http_daemon){ .options = *options, .departures = epoll_create1(EPOLL_CLOEXEC) };
+    *self = (http_daemon){ .options = *options, .hangup_epoll = epoll_create1(EPOLL_CLOEXEC) };
     /* Connections inherit this, and so end when a client stops taking its reply. */
     setsockopt(listener, IPPROTO_TCP, TCP_USER_TIMEOUT, &options->stall_ms, sizeof options->stall_ms);
-    if (self->departures >= 0)
+    if (self->hangup_epoll >= 0)
         self->mhd = MHD_start_daemon(
             MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, options->advance, options->context,
             MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT, options->connections + SPARE_CONNECTIONS,
@@ -175,13 +175,13 @@ http_daemon *daemon_start(uv_loop_t *loop, int listener, const daemon_options *o
         return NULL;
     }
     uv_poll_init(loop, &self->sockets, MHD_get_daemon_info(self->mhd, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
-    uv_poll_init(loop, &self->leavers, self->departures);
-    uv_idle_init(loop, &self->again);
-    uv_timer_init(loop, &self->sweeper);
-    self->sockets.data = self->leavers.data = self->again.data = self->sweeper.data = self;
+    uv_poll_init(loop, &self->hangups, self->hangup_epoll);
+    uv_idle_init(loop, &self->rerun);
+    uv_timer_init(loop, &self->timer);
+    self->sockets.data = self->hangups.data = self->rerun.data = self->timer.data = self;
     uv_poll_start(&self->sockets, UV_READABLE, on_sockets);
-    uv_poll_start(&self->leavers, UV_READABLE, on_leavers);
-    uv_timer_start(&self->sweeper, on_sweep, 0, MIN(SWEEP_MS, options->stall_ms / 2 + 1));
+    uv_poll_start(&self->hangups, UV_READABLE, on_hangups);
+    uv_timer_start(&self->timer, on_timer, 0, MIN(TIMER_MS, options->stall_ms / 2 + 1));
     return self;
 }
 
@@ -191,7 +191,7 @@ void daemon_stop(http_daemon *self, void (*stopped)(void *context), void *contex
     close(MHD_quiesce_daemon(self->mhd));
     self->stopped = stopped;
     self->stop_context = context;
-    uv_idle_start(&self->again, on_idle);
+    uv_idle_start(&self->rerun, on_idle);
 }
 
 void daemon_abort(http_daemon *self)
@@ -206,55 +206,55 @@ void daemon_free(http_daemon *self)
         return;
     if (self->mhd)
         MHD_stop_daemon(self->mhd);
-    if (self->departures >= 0)
-        close(self->departures);
+    if (self->hangup_epoll >= 0)
+        close(self->hangup_epoll);
     g_free(self);
 }
 
-http_peer *peer_of(struct MHD_Connection *connection)
+http_client *client_of(struct MHD_Connection *connection)
 {
     return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 }
 
-void peer_began(http_peer *peer)
+void client_begin_request(http_client *client)
 {
-    place(peer, &peer->daemon->busy, now_ms(peer->daemon) + peer->daemon->options.stall_ms);
+    place(client, &client->daemon->busy, now_ms(client->daemon) + client->daemon->options.stall_ms);
 }
 
-void peer_received(http_peer *peer, size_t bytes)
+void client_count_bytes(http_client *client, size_t bytes)
 {
-    const uint64_t latest_ms = now_ms(peer->daemon) + peer->daemon->options.stall_ms;
-    place(peer, &peer->daemon->busy, MIN(peer->deadline_ms + bytes / SLOWEST_BYTES_PER_MS, latest_ms));
+    const uint64_t latest_ms = now_ms(client->daemon) + client->daemon->options.stall_ms;
+    place(client, &client->daemon->busy, MIN(client->deadline_ms + bytes / SLOWEST_BYTES_PER_MS, latest_ms));
 }
 
-bool peer_respond(http_peer *peer, unsigned status, struct MHD_Response *response, size_t bytes)
+bool client_respond(http_client *client, unsigned status, struct MHD_Response *response, size_t bytes)
 {
-    http_daemon *self = peer->daemon;
-    place(peer, &self->busy, now_ms(self) + self->options.stall_ms + bytes / SLOWEST_BYTES_PER_MS);
+    http_daemon *self = client->daemon;
+    place(client, &self->busy, now_ms(self) + self->options.stall_ms + bytes / SLOWEST_BYTES_PER_MS);
     if (self->stopped)
         MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
-    return MHD_queue_response(peer->connection, status, response) == MHD_YES;
+    return MHD_queue_response(client->connection, status, response) == MHD_YES;
 }
 
-void peer_ended(http_peer *peer)
+void client_end_request(http_client *client)
 {
-    http_daemon *self = peer->daemon;
-    place(peer, &self->idle, now_ms(self) + (uint64_t)self->options.stall_ms * KEPT_ALIVE_STALLS);
+    http_daemon *self = client->daemon;
+    place(client, &self->idle, now_ms(self) + (uint64_t)self->options.stall_ms * KEPT_ALIVE_STALLS);
 }
 
-void peer_suspend(http_peer *peer, void (*left)(void *context), void *context)
+void client_suspend(http_client *client, void (*on_hangup)(void *context), void *context)
 {
-    MHD_suspend_connection(peer->connection);
-    place(peer, &peer->daemon->busy, NEVER);
-    peer->left = left;
-    peer->context = context;
-    struct epoll_event event = { .events = EPOLLRDHUP | EPOLLONESHOT, .data.ptr = peer };
-    epoll_ctl(peer->daemon->departures, EPOLL_CTL_ADD, peer->fd, &event);
+    MHD_suspend_connection(client->connection);
+    place(client, &client->daemon->busy, NEVER);
+    client->on_hangup = on_hangup;
+    client->context = context;
+    struct epoll_event event = { .events = EPOLLRDHUP | EPOLLONESHOT, .data.ptr = client };
+    epoll_ctl(client->daemon->hangup_epoll, EPOLL_CTL_ADD, client->fd, &event);
 }
 
-void peer_resume(http_peer *peer)
+void client_resume(http_client *client)
 {
-    epoll_ctl(peer->daemon->departures, EPOLL_CTL_DEL, peer->fd, NULL);
-    MHD_resume_connection(peer->connection);
-    uv_idle_start(&peer->daemon->again, on_idle);
+    epoll_ctl(client->daemon->hangup_epoll, EPOLL_CTL_DEL, client->fd, NULL);
+    MHD_resume_connection(client->connection);
+    uv_idle_start(&client->daemon->rerun, on_idle);
 }

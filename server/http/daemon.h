@@ -9,7 +9,7 @@
 #include <uv.h>
 
 typedef struct http_daemon http_daemon;
-typedef struct http_peer http_peer; /* A connection. */
+typedef struct http_client http_client; /* A connection. */
 
 typedef struct {
     unsigned stall_ms, connections;
@@ -25,16 +25,16 @@ void daemon_stop(http_daemon *self, void (*stopped)(void *context), void *contex
 void daemon_abort(http_daemon *self);
 void daemon_free(http_daemon *self);
 
-http_peer *peer_of(struct MHD_Connection *connection);
+http_client *client_of(struct MHD_Connection *connection);
 
 /* The stages of a request, which set how long the peer has. */
-void peer_began(http_peer *peer);
-void peer_received(http_peer *peer, size_t bytes);
-bool peer_respond(http_peer *peer, unsigned status, struct MHD_Response *response, size_t bytes);
-void peer_ended(http_peer *peer);
+void client_begin_request(http_client *client);
+void client_count_bytes(http_client *client, size_t bytes);
+bool client_respond(http_client *client, unsigned status, struct MHD_Response *response, size_t bytes);
+void client_end_request(http_client *client);
 
-/* From within `advance`, which is then not called until the resumption. Meanwhile `left` may be called, once. */
-void peer_suspend(http_peer *peer, void (*left)(void *context), void *context);
-void peer_resume(http_peer *peer);
+/* From within `advance`, which is then not called until the resumption. Meanwhile `on_hangup` may be called, once. */
+void client_suspend(http_client *client, void (*on_hangup)(void *context), void *context);
+void client_resume(http_client *client);
 
 #endif

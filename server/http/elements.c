@@ -1,6 +1,6 @@
 #include "server/http/elements.h"
 
-#include "server/status.h"
+#include "server/common/status.h"
 
 #include <math.h>
 #include <string.h>
@@ -8,7 +8,7 @@
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 
 typedef struct {
-    enum { TRUTH, UNSIGNED, SIGNED, REAL, TEXT } kind;
+    enum { BOOLEAN, UNSIGNED, SIGNED, REAL, TEXT } kind;
     size_t size;
     const char *name;
 } element_type;
@@ -17,7 +17,7 @@ static bool find_type(const char *name, element_type *type, GError **error)
 {
     *type = (element_type){ .size = infer_datatype_size(name), .name = name };
     type->kind = g_str_equal(name, "BYTES")  ? TEXT
-                 : g_str_equal(name, "BOOL") ? TRUTH
+                 : g_str_equal(name, "BOOL") ? BOOLEAN
                  : name[0] == 'U'            ? UNSIGNED
                  : name[0] == 'I'            ? SIGNED
                                              : REAL;
@@ -31,7 +31,7 @@ static bool holds(const element_type *type, const json_t *value)
 {
     if (type->kind == TEXT)
         return json_is_string(value);
-    if (type->kind == TRUTH)
+    if (type->kind == BOOLEAN)
         return json_is_boolean(value);
     if (type->kind == REAL)
         return json_is_number(value) && (type->size == 8 || isfinite((float)json_number_value(value)));
@@ -49,7 +49,7 @@ static bool read_one(const json_t *value, const element_type *type, buffer *out,
     }
     const double wide = json_number_value(value);
     const float narrow = (float)wide;
-    const json_int_t whole = type->kind == TRUTH ? json_is_true(value) : json_integer_value(value);
+    const json_int_t whole = type->kind == BOOLEAN ? json_is_true(value) : json_integer_value(value);
     const void *bytes = type->kind != REAL ? (const void *)&whole : type->size == 8 ? (const void *)&wide : &narrow;
     return buffer_append(out, bytes, type->size, error);
 }
@@ -79,7 +79,7 @@ static json_t *write_number(const char *bytes, const element_type *type)
         double wide;
     } value = { 0 };
     memcpy(&value, bytes, type->size);
-    if (type->kind == TRUTH)
+    if (type->kind == BOOLEAN)
         return json_boolean(value.whole);
     if (type->kind == REAL) {
         const double number = type->size == 8 ? value.wide : value.narrow;

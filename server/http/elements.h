@@ -2,8 +2,8 @@
 #ifndef SERVER_HTTP_ELEMENTS_H
 #define SERVER_HTTP_ELEMENTS_H
 
+#include "server/common/request.h"
 #include "server/http/buffer.h"
-#include "server/request.h"
 
 #include <jansson.h>
 

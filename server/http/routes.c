@@ -1,34 +1,34 @@
 #include "server/http/routes.h"
 
-#include "server/http/document.h"
+#include "server/http/json_body.h"
 
 #include <string.h>
 
 #define GET "GET, HEAD"
 #define POST "POST"
-#define MOST_SEGMENTS 8
+#define MAX_SEGMENTS 8
 
-#define CALL(name)                                                                           \
-    static bool name(G_GNUC_UNUSED service *backend, G_GNUC_UNUSED const route_match *match, \
-                     G_GNUC_UNUSED const json_t *body, answer *out, G_GNUC_UNUSED GError **error)
+#define CALL(name)                                                                        \
+    static bool name(G_GNUC_UNUSED service *core, G_GNUC_UNUSED const route_match *match, \
+                     G_GNUC_UNUSED const json_t *body, http_response *out, G_GNUC_UNUSED GError **error)
 
-static bool send_json(answer *out, json_t *value)
+static bool send_json(http_response *out, json_t *value)
 {
     if (value)
-        answer_json(out, value);
+        response_set_json(out, value);
     return value;
 }
 
-static bool send_text(answer *out, const char *type, char *text)
+static bool send_text(http_response *out, const char *type, char *text)
 {
     if (text)
-        answer_text(out, type, text);
+        response_set_text(out, type, text);
     return text;
 }
 
-static bool send_nothing(answer *out, bool done)
+static bool send_nothing(http_response *out, bool done)
 {
-    answer_empty(out, MHD_HTTP_OK);
+    response_set_status(out, MHD_HTTP_OK);
     return done;
 }
 
@@ -39,76 +39,76 @@ CALL(live)
 
 CALL(ready)
 {
-    answer_empty(out, service_ready(backend) ? MHD_HTTP_OK : MHD_HTTP_BAD_REQUEST);
+    response_set_status(out, service_ready(core) ? MHD_HTTP_OK : MHD_HTTP_BAD_REQUEST);
     return true;
 }
 
 CALL(metadata)
 {
-    return send_json(out, service_metadata(backend));
+    return send_json(out, service_metadata(core));
 }
 
 CALL(model_ready)
 {
-    return send_nothing(out, service_model_ready(backend, match->name, match->version, error));
+    return send_nothing(out, service_model_ready(core, match->name, match->version, error));
 }
 
 CALL(model_metadata)
 {
-    return send_json(out, service_model_metadata(backend, match->name, match->version, error));
+    return send_json(out, service_model_metadata(core, match->name, match->version, error));
 }
 
 CALL(model_config)
 {
-    return send_json(out, service_model_config(backend, match->name, match->version, error));
+    return send_json(out, service_model_config(core, match->name, match->version, error));
 }
 
 CALL(statistics)
 {
-    return send_json(out, service_statistics(backend, match->name, match->version, error));
+    return send_json(out, service_statistics(core, match->name, match->version, error));
 }
 
 CALL(report)
 {
-    return send_text(out, "text/html; charset=utf-8", service_report(backend, match->name, match->version, error));
+    return send_text(out, "text/html; charset=utf-8", service_report(core, match->name, match->version, error));
 }
 
 CALL(metrics)
 {
-    return send_text(out, "text/plain; charset=utf-8", service_metrics(backend));
+    return send_text(out, "text/plain; charset=utf-8", service_metrics(core));
 }
 
 CALL(repository_index)
 {
     bool only_ready = false;
-    return member_flag(body, "ready", &only_ready, error) && send_json(out, service_index(backend, only_ready));
+    return member_flag(body, "ready", &only_ready, error) && send_json(out, service_index(core, only_ready));
 }
 
 CALL(region_status)
 {
-    return send_json(out, service_region_status(backend, match->cuda, match->name, error));
+    return send_json(out, service_region_status(core, match->cuda, match->name, error));
 }
 
 CALL(region_register)
 {
     if (!body)
         return status_fail(error, STATUS_INVALID, "the body must describe the region");
-    return send_nothing(out, service_region_register(backend, match->cuda, match->name, body, error));
+    return send_nothing(out, service_region_register(core, match->cuda, match->name, body, error));
 }
 
 CALL(region_unregister)
 {
-    return send_nothing(out, service_region_unregister(backend, match->cuda, match->name, error));
+    return send_nothing(out, service_region_unregister(core, match->cuda, match->name, error));
 }
 
 CALL(trace_settings)
 {
-    return send_json(out, service_trace_settings(backend, match->name, body, error));
+    return send_json(out, service_trace_settings(core, match->name, body, error));
 }
 
 CALL(logging)
 {
-    return send_json(out, service_log_settings(backend, body, error));
+    return send_json(out, service_log_settings(core, body, error));
 }
 
 /* N is a name, M a name with an optional "versions/V", and K either kind of shared memory. The first match wins. */
@@ -173,7 +173,7 @@ static bool decode(const char *escaped, char **name, GError **error)
 
 bool route_find(const char *path, bool metrics_port, route_match *match, GError **error)
 {
-    g_auto(GStrv) segments = g_strsplit(path + (*path == '/'), "/", MOST_SEGMENTS);
+    g_auto(GStrv) segments = g_strsplit(path + (*path == '/'), "/", MAX_SEGMENTS);
     const route *table = metrics_port ? &metrics_route : routes;
     for (size_t i = 0; i < (metrics_port ? 1 : G_N_ELEMENTS(routes)); i++) {
         route_match found;

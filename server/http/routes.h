@@ -2,8 +2,8 @@
 #ifndef SERVER_HTTP_ROUTES_H
 #define SERVER_HTTP_ROUTES_H
 
-#include "server/http/answer.h"
-#include "server/service.h"
+#include "server/core/service.h"
+#include "server/http/response.h"
 
 typedef struct route_match route_match;
 
@@ -12,7 +12,7 @@ typedef enum { ROUTE_CALL, ROUTE_INFER, ROUTE_LOAD, ROUTE_UNLOAD } route_kind;
 typedef struct {
     const char *methods, *pattern;
     /* Of a ROUTE_CALL. `body` is an object, or NULL. */
-    bool (*call)(service *backend, const route_match *match, const json_t *body, answer *out, GError **error);
+    bool (*call)(service *core, const route_match *match, const json_t *body, http_response *out, GError **error);
     route_kind kind;
     bool open; /* It needs no token. */
 } route;

@@ -1,8 +1,8 @@
 /* Another process's device memory, through a CUDA IPC handle. The driver is opened when the first is registered. */
 #include "server/regions/memory.h"
 
+#include "server/common/status.h"
 #include "server/regions/driver.h"
-#include "server/status.h"
 
 #include <dlfcn.h>
 

@@ -1,9 +1,9 @@
 #include "server/regions/memory.h"
 
-#include "server/limits.h"
-#include "server/status.h"
+#include "server/common/limits.h"
+#include "server/common/status.h"
 
-#define MOST_REGIONS 512 /* Each of the system's holds a descriptor. */
+#define MAX_REGIONS 512 /* Each of the system's holds a descriptor. */
 
 static const memory_kind *const kinds[] = { [REGION_SYSTEM] = &system_memory, [REGION_CUDA] = &cuda_memory };
 
@@ -76,9 +76,9 @@ static bool check_room(regions *all, const char *name, GError **error)
 {
     if (g_hash_table_contains(all->by_name, name))
         return status_fail(error, STATUS_EXISTS, "shared memory region '%s' already in manager", name);
-    return g_hash_table_size(all->by_name) < MOST_REGIONS ||
+    return g_hash_table_size(all->by_name) < MAX_REGIONS ||
            status_fail(error, STATUS_OVERLOADED, "%d shared memory regions are registered, which is the limit",
-                       MOST_REGIONS);
+                       MAX_REGIONS);
 }
 
 static bool add(regions *all, region *fresh, GError **error)

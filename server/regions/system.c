@@ -1,7 +1,7 @@
 /* POSIX shared memory, through its descriptor. */
 #include "server/regions/memory.h"
 
-#include "server/status.h"
+#include "server/common/status.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -10,7 +10,7 @@
 #define LIMIT (1u << 20)
 
 /* The service's is not linked in. */
-void infer_reply_free(infer_reply *reply G_GNUC_UNUSED)
+void infer_response_free(infer_response *response G_GNUC_UNUSED)
 {
 }
 
@@ -25,12 +25,12 @@ static int64_t take(const ProtobufCMessageDescriptor *type, const uint8_t *data,
                     bool compressed)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(incoming) message = incoming_new(type, size, compressed);
+    g_autoptr(message_decoder) message = decoder_new(type, size, compressed);
     bool ok = true;
     for (size_t at = 0; ok && at < size; at += step)
-        ok = incoming_feed(message, data + at, MIN(step, size - at), &error);
-    g_free(incoming_peek(message, 2));
-    ok = ok && incoming_decode(message, LIMIT, &error);
+        ok = decoder_feed(message, data + at, MIN(step, size - at), &error);
+    g_free(decoder_peek(message, 2));
+    ok = ok && decoder_finish(message, LIMIT, &error);
     grpc_inference inference = { 0 };
     if (ok && type == &rpc__model_infer_request__descriptor)
         ok = grpc_inference_read(&inference, message, &error);

@@ -2,22 +2,22 @@
  * The first byte is the size of the pieces that it arrives in, or 0 if it is compressed. A NUL ends the JSON. */
 #include "fuzz.h"
 
-#include "server/http/coding.h"
-#include "server/http/reader.h"
+#include "server/http/compression.h"
+#include "server/http/parser.h"
 
 #include <string.h>
 
 #define ROOM (1u << 20)
 
-static bool feed(void *reader, const char *data, size_t bytes, GError **error)
+static bool feed(void *parser, const char *data, size_t bytes, GError **error)
 {
-    return reader_feed(reader, data, bytes, error);
+    return parser_feed(parser, data, bytes, error);
 }
 
-static bool feed_pieces(infer_reader *reader, const char *data, size_t bytes, size_t piece, GError **error)
+static bool feed_pieces(infer_parser *parser, const char *data, size_t bytes, size_t piece, GError **error)
 {
     for (size_t at = 0; at < bytes; at += piece)
-        if (!reader_feed(reader, data + at, MIN(piece, bytes - at), error))
+        if (!parser_feed(parser, data + at, MIN(piece, bytes - at), error))
             return false;
     return true;
 }
@@ -29,22 +29,22 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const size_t piece = data[0], bytes = size - 1;
     const char *body = (const char *)data + 1, *end = piece ? memchr(body, 0, bytes) : NULL;
     g_autofree char *header = g_strndup(body, bytes);
-    coding_accepted(header);
+    encoding_accepted(header);
 
     budget *memory = budget_new(ROOM);
-    infer_reader *reader = reader_new(memory, end ? (size_t)(end - body) : READER_ALL_JSON, bytes);
+    infer_parser *parser = parser_new(memory, end ? (size_t)(end - body) : PARSER_ALL_JSON, bytes);
     g_autoptr(GError) error = NULL;
-    const bool read = (piece ? feed_pieces(reader, body, bytes, piece, &error)
-                             : coding_inflate(body, bytes, ROOM, feed, reader, &error)) &&
-                      reader_finish(reader, &error);
+    const bool read = (piece ? feed_pieces(parser, body, bytes, piece, &error)
+                             : inflate_stream(body, bytes, ROOM, feed, parser, &error)) &&
+                      parser_finish(parser, &error);
     g_assert_true(read == !error);
-    const infer_request *request = reader_request(reader);
+    const infer_request *request = parser_request(parser);
     for (size_t i = 0; read && i < request->input_count; i++) {
         const infer_input *input = &request->inputs[i];
         g_assert_cmpuint((uintptr_t)input->data % sizeof(double), ==, 0);
         g_free(g_memdup2(input->data, input->bytes));
     }
-    reader_free(reader);
+    parser_free(parser);
     g_assert_true(budget_has_room(memory, ROOM, NULL));
     budget_free(memory);
     return 0;

@@ -13,13 +13,13 @@ fuzzed_messages = custom_target('fuzzed-messages',
   command: [find_program('protoc-c'), '--proto_path', config_folder, '--c_out', '@OUTDIR@', 'model_config.proto'])
 config_reader = files('../../server/config/complete.c', '../../server/config/config.c',
   '../../server/config/message.c', '../../server/config/settings.c', '../../server/config/text.c',
-  '../../server/status.c', '../../src/util/failure.c', '../../src/util/files.c')
+  '../../server/common/status.c', '../../src/util/failure.c', '../../src/util/files.c')
 executable('fuzz-config', 'config.c', config_reader, fuzzed_messages, link_args: fuzzing,
   include_directories: [private_include, include_directories('../..')],
   dependencies: [protobuf, dependency('glib-2.0', include_type: 'system'), dependency('jansson')])
 
-body_reader = files('../../server/http/buffer.c', '../../server/http/coding.c', '../../server/http/document.c',
-  '../../server/http/elements.c', '../../server/http/reader.c', '../../server/request.c', '../../server/status.c')
+body_reader = files('../../server/http/buffer.c', '../../server/http/compression.c', '../../server/http/json_body.c',
+  '../../server/http/elements.c', '../../server/http/parser.c', '../../server/common/request.c', '../../server/common/status.c')
 executable('fuzz-http', 'http.c', body_reader, link_args: fuzzing,
   include_directories: [public_include, include_directories('../..')],
   dependencies: [dependency('glib-2.0', include_type: 'system'), dependency('jansson'), dependency('zlib')])
@@ -28,8 +28,8 @@ grpc_folder = meson.project_source_root() / 'server/grpc'
 fuzzed_requests = custom_target('fuzzed-requests',
   input: grpc_folder / 'inference.proto', output: ['inference.pb-c.c', 'inference.pb-c.h'],
   command: [find_program('protoc-c'), '--proto_path', grpc_folder, '--c_out', '@OUTDIR@', 'inference.proto'])
-grpc_reader = files('../../server/grpc/incoming.c', '../../server/grpc/infer.c', '../../server/grpc/wire.c',
-  '../../server/status.c')
+grpc_reader = files('../../server/grpc/decoder.c', '../../server/grpc/infer.c', '../../server/grpc/wire.c',
+  '../../server/common/status.c')
 executable('fuzz-grpc', 'grpc.c', grpc_reader, fuzzed_requests, link_args: fuzzing,
   include_directories: include_directories('../..'),
   dependencies: [protobuf, dependency('glib-2.0', include_type: 'system'), dependency('zlib')])

@@ -1,0 +1,82 @@
+#include "server/core/metrics.h"
+
+#include <math.h>
+
+enum { SUCCESS, FAILURE, SAMPLES, RUNS, TOTAL, QUEUE, INPUT, INFER, OUTPUT, PENDING, LOAD, CAMERAS, FAMILIES };
+
+static const struct {
+    const char *name, *help;
+} families[FAMILIES] = {
+    [SUCCESS] = { "nv_inference_request_success", "Requests that were answered, whatever their batch size" },
+    [FAILURE] = { "nv_inference_request_failure", "Requests that were refused, were cancelled or failed" },
+    [SAMPLES] = { "nv_inference_count", "Samples inferred" },
+    [RUNS] = { "nv_inference_exec_count", "Runs of the model" },
+    [TOTAL] = { "nv_inference_request_duration_us", "Microseconds from accepting requests to answering them" },
+    [QUEUE] = { "nv_inference_queue_duration_us", "Microseconds that requests waited" },
+    [INPUT] = { "nv_inference_compute_input_duration_us", "Microseconds spent preparing inputs" },
+    [INFER] = { "nv_inference_compute_infer_duration_us", "Microseconds spent in the model" },
+    [OUTPUT] = { "nv_inference_compute_output_duration_us", "Microseconds spent finishing outputs" },
+    [PENDING] = { "nv_inference_pending_request_count", "Requests that wait for their turn" },
+    [LOAD] = { "nv_model_load_duration_secs", "Seconds taken to load and warm the model" },
+    [CAMERAS] = { "abreast_cameras", "Cameras that have not ended or expired" },
+};
+
+static double value_of(const model_scheduler *d, int family)
+{
+    const statistics *s = &d->version->statistics;
+    const double values[FAMILIES] = { [SUCCESS] = (double)s->successes,
+                                      [SAMPLES] = (double)s->samples,
+                                      [RUNS] = round(s->runs),
+                                      [TOTAL] = floor((double)s->times.total_ns / 1e3),
+                                      [QUEUE] = floor((double)s->times.queue_ns / 1e3),
+                                      [INPUT] = floor((double)s->times.input_ns / 1e3),
+                                      [INFER] = floor((double)s->times.infer_ns / 1e3),
+                                      [OUTPUT] = floor((double)s->times.output_ns / 1e3),
+                                      [PENDING] = (double)s->waiting,
+                                      [LOAD] = (double)d->version->load_ns / 1e9,
+                                      [CAMERAS] = g_hash_table_size(d->cameras) };
+    return values[family];
+}
+
+/* The format has an escape for only one control character. The others are spelt out, so that names stay distinct. */
+static void append_label(GString *text, const char *value)
+{
+    for (; *value; value++) {
+        if (*value == '\\' || *value == '"' || *value == '\n')
+            g_string_append_printf(text, "\\%c", *value == '\n' ? 'n' : *value);
+        else if (g_ascii_iscntrl(*value))
+            g_string_append_printf(text, "\\\\x%02x", *value);
+        else
+            g_string_append_c(text, *value);
+    }
+}
+
+static void append_sample(GString *text, int family, const model_scheduler *d, const char *reason, double value)
+{
+    char number[G_ASCII_DTOSTR_BUF_SIZE];
+    g_string_append_printf(text, "%s{model=\"", families[family].name);
+    append_label(text, d->version->config->name);
+    if (reason)
+        g_string_append_printf(text, "\",reason=\"%s", reason);
+    g_string_append_printf(text, "\",version=\"%s\"} %s\n", d->version->number,
+                           g_ascii_formatd(number, sizeof number, "%.15g", value));
+}
+
+char *metrics_to_text(const GPtrArray *schedulers)
+{
+    static const char *const reasons[FAILURE_KINDS] = { "REJECTED", "CANCELED", "BACKEND", "OTHER" };
+    GString *text = g_string_new(NULL);
+    for (int family = 0; family < FAMILIES; family++) {
+        const char *name = families[family].name;
+        g_string_append_printf(text, "# HELP %s %s\n# TYPE %s %s\n", name, families[family].help, name,
+                               family < PENDING ? "counter" : "gauge");
+        for (guint i = 0; i < schedulers->len; i++) {
+            const model_scheduler *d = schedulers->pdata[i];
+            if (family != FAILURE)
+                append_sample(text, family, d, NULL, value_of(d, family));
+            for (int kind = 0; family == FAILURE && kind < FAILURE_KINDS; kind++)
+                append_sample(text, family, d, reasons[kind], (double)d->version->statistics.failures[kind]);
+        }
+    }
+    return g_string_free(text, FALSE);
+}

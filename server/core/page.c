@@ -1,0 +1,132 @@
+#include "server/core/page.h"
+
+#include "report/curve.h"
+#include "report/prose.h"
+#include "report/report.h"
+
+#include <math.h>
+
+/* The cores' time over their number: unlike latency, that changes little with how many requests run at once. */
+static curve_point point_of(const batch_record *batch, int cores)
+{
+    const double mean = MAX(batch->core_ns / batch->runs, 1);
+    const double variance = MAX(batch->core_ns_squared / batch->runs - mean * mean, 0);
+    return (curve_point){ (int)batch->samples, mean / cores, MAX(2 * sqrt(variance / batch->runs) / mean, 0.05) };
+}
+
+static curve add_costs(report *page, const model_version *version)
+{
+    const GArray *batches = version->statistics.batches;
+    curve_point *points = g_new(curve_point, batches->len);
+    g_autofree double *x = g_new(double, batches->len), *y = g_new(double, batches->len);
+    g_autoptr(table) rows = table_create("batch|runs|share of runs|ms a run|ms an image");
+    for (guint i = 0; i < batches->len; i++) {
+        const batch_record *batch = &g_array_index(batches, batch_record, i);
+        points[i] = point_of(batch, version->cores);
+        x[i] = points[i].images;
+        y[i] = points[i].ns / 1e6;
+        table_add(rows, "%d", points[i].images);
+        table_add(rows, "%.0f", batch->runs);
+        table_add(rows, "%.0f%%", 100 * batch->runs / version->statistics.runs);
+        table_add(rows, "%s", prose_ms(points[i].ns).text);
+        table_add(rows, "%s", prose_ms(points[i].ns / x[i]).text);
+    }
+    const curve costs = curve_analyse(points, batches->len);
+    g_free(points);
+    report_add_section(page, "Cost curve and batch fill");
+    report_add_text(page, "A run's cost is the mean time that it took of the whole machine, over all input shapes.");
+    if (costs.fitted) {
+        g_auto(GStrv) remarks = curve_describe(&costs);
+        report_add_list(page, remarks);
+    } else {
+        report_add_text(page, "A curve needs requests of a second batch size.");
+    }
+    report_add_lines(page, &(line_chart){ .title = "Time of a batch",
+                                          .x_label = "batch",
+                                          .y_label = "mean ms",
+                                          .lines = &(chart_line){ version->config->name, x, y, batches->len },
+                                          .line_count = 1,
+                                          .whole_x = true });
+    report_add_table(page, rows);
+    return costs;
+}
+
+static void add_stages(report *page, const statistics *s)
+{
+    const double scale = 1e6 * (double)s->successes;
+    const double ms[] = { (double)s->times.queue_ns / scale, (double)s->times.input_ns / scale,
+                          (double)s->times.infer_ns / scale, (double)s->times.output_ns / scale };
+    report_add_section(page, "Stage times");
+    report_add_bars(page, &(bar_chart){ .title = "Where a request's time went",
+                                        .unit = "ms",
+                                        .bars = (const char *[]){ "mean" },
+                                        .bar_count = 1,
+                                        .parts = (const char *[]){ "queue", "input", "model", "output" },
+                                        .part_count = G_N_ELEMENTS(ms),
+                                        .values = ms });
+    report_add_text(page, "Requests did %.0f%% of the arithmetic of full runs.", 100 * s->work / (double)s->successes);
+}
+
+/* The verdict's own advice names options of `run` and `bench`. */
+static const char *advise(const verdict *v)
+{
+    static const char *const advice[] = {
+        [VERDICT_STARVED] = "Send more requests at once, and keep other programs off the server's cores.",
+        [VERDICT_LAUNCH_BOUND] = "Put more images in each request: a larger batch costs little more.",
+        [VERDICT_COPY_BOUND] = "Make the inputs and outputs smaller. A faster model would gain little.",
+        [VERDICT_SATURATED] = "More clients would only wait longer. Use a smaller model or input, or add hardware.",
+    };
+    return advice[v->kind];
+}
+
+static verdict judge(const model_version *version, const curve *costs)
+{
+    const statistics *s = &version->statistics;
+    const double requests = (double)s->successes, occupied_ns = (double)MAX(s->occupied_ns, 1);
+    evidence facts =
+        stages_as_evidence(&s->stages, version->runtime->engine, abr_model_describe(version->model), occupied_ns);
+    facts.tensors = 2 * s->pictures < s->successes;
+    facts.queue_ns = (double)s->times.queue_ns / requests;
+    facts.pre_ns = (double)s->times.input_ns / requests;
+    facts.post_ns = (double)s->times.output_ns / requests;
+    facts.fixed_ns = costs->fixed_ns;
+    facts.per_image_ns = costs->per_image_ns;
+    facts.images = facts.batch = (double)s->samples / s->runs;
+    facts.batch_limit = (int)MIN(ceil((double)s->most_open * (double)s->samples / requests), G_MAXINT);
+    facts.batch_limit = MAX(facts.batch_limit, (int)ceil(facts.batch));
+    facts.dropped = s->failures[FAILED_REJECTED];
+    verdict v = verdict_reach(&facts);
+    const double unused = 1 - occupied_ns / (double)MAX(s->changed_ns - s->first_ns, 1);
+    if (unused > 0.5 && !facts.dropped) {
+        verdict_blame(&v, "source",
+                      g_strdup_printf("Starved by its clients: for %.0f%% of the time from its first request to its "
+                                      "last, the model had none. The figures are for the rest.",
+                                      100 * unused),
+                      g_strdup("There is room for more requests."));
+        v.healthy = true;
+    } else {
+        g_free(v.advice);
+        v.advice = g_strdup(advise(&v));
+    }
+    return v;
+}
+
+char *page_of_version(const model_version *version)
+{
+    const statistics *s = &version->statistics;
+    const abr_model_info *info = abr_model_describe(version->model);
+    g_autofree char *title = g_strdup_printf("%s, version %s, on %s (%s, %s)", version->config->name, version->number,
+                                             info->device, info->kernels, info->precision);
+    g_autofree char *lead = g_strdup_printf("Requests: %" G_GINT64_FORMAT " answered, %" G_GINT64_FORMAT
+                                            " turned away, %" G_GINT64_FORMAT " cancelled or failed.",
+                                            s->successes, s->failures[FAILED_REJECTED],
+                                            statistics_failures(s) - s->failures[FAILED_REJECTED]);
+    g_autoptr(report) page = report_create(NULL, title, NULL);
+    report_set_lead(page, lead);
+    if (!s->successes)
+        return report_render(page, NULL);
+    const curve costs = add_costs(page, version);
+    add_stages(page, s);
+    g_auto(verdict) found = judge(version, &costs);
+    return report_render(page, &found);
+}

@@ -1,0 +1,117 @@
+#include "server/core/pictures.h"
+
+#include "media/image.h"
+#include "server/common/status.h"
+
+#define LENGTH_BYTES 4 /* Before an element of BYTES. */
+
+struct picture_format {
+    const char *name;
+    abr_format format; /* None for a JPEG. */
+    int channels;      /* 0 if the shape has no such dimension. */
+    bool subsampled;
+    const char *takes;
+};
+
+static const picture_format formats[] = {
+    { "abreast.jpeg", ABR_FORMAT_NONE, 0, false, "BYTES [1], or UINT8 [length]" },
+    { "abreast.rgb", ABR_FORMAT_RGB, 3, false, "UINT8 [height,width,3]" },
+    { "abreast.bgr", ABR_FORMAT_BGR, 3, false, "UINT8 [height,width,3]" },
+    { "abreast.gray", ABR_FORMAT_GRAY8, 0, false, "UINT8 [height,width]" },
+    { "abreast.nv12", ABR_FORMAT_NV12, 0, true, "UINT8 [height*3/2,width], of an even height and width" },
+    { "abreast.i420", ABR_FORMAT_I420, 0, true, "UINT8 [height*3/2,width], of an even height and width" },
+};
+
+const picture_format *picture_format_named(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+        if (g_str_equal(name, formats[i].name))
+            return &formats[i];
+    return NULL;
+}
+
+bool picture_is_encoded(const picture_format *form)
+{
+    return !form->format;
+}
+
+static bool is_raw_frame(const picture_format *form, const infer_input *input)
+{
+    const int64_t *shape = input->shape;
+    return g_str_equal(input->datatype, "UINT8") && input->rank == (form->channels ? 3 : 2) &&
+           (!form->channels || shape[2] == form->channels) && shape[0] > 0 && shape[1] > 0 &&
+           (!form->subsampled || (shape[0] % 3 == 0 && shape[1] % 2 == 0));
+}
+
+static bool check_size(int64_t width, int64_t height, GError **error)
+{
+    return (width <= ABR_MAX_FRAME_SIDE && height <= ABR_MAX_FRAME_SIDE && width * height <= LIMIT_PICTURE_PIXELS) ||
+           status_fail(error, STATUS_INVALID,
+                       "the picture is %" G_GINT64_FORMAT "x%" G_GINT64_FORMAT
+                       ": the limit is %d pixels, and %d a side",
+                       width, height, LIMIT_PICTURE_PIXELS, ABR_MAX_FRAME_SIDE);
+}
+
+static int64_t height_of(const picture_format *form, const infer_input *input)
+{
+    return form->subsampled ? input->shape[0] / 3 * 2 : input->shape[0];
+}
+
+bool picture_check(const picture_format *form, const infer_input *input, uint64_t bytes, GError **error)
+{
+    const int64_t *shape = input->shape;
+    bool whole;
+    if (form->format && is_raw_frame(form, input)) {
+        if (!check_size(shape[1], height_of(form, input), error))
+            return false;
+        whole = bytes == (uint64_t)(shape[0] * shape[1] * MAX(form->channels, 1));
+    } else if (!form->format && input->rank == 1 && g_str_equal(input->datatype, "UINT8")) {
+        whole = bytes > 0 && bytes == (uint64_t)shape[0];
+    } else if (!form->format && input->rank == 1 && g_str_equal(input->datatype, "BYTES") && shape[0] == 1) {
+        whole = bytes > LENGTH_BYTES;
+    } else {
+        return status_fail(error, STATUS_INVALID, "input '%s' takes %s", form->name, form->takes);
+    }
+    return whole ||
+           status_fail(error, STATUS_INVALID, "input '%s' has %" G_GUINT64_FORMAT " bytes, which do not fit its shape",
+                       form->name, bytes);
+}
+
+static bool open_jpeg(const infer_input *input, abr_frame *frame, GError **error)
+{
+    const size_t skipped = g_str_equal(input->datatype, "BYTES") ? LENGTH_BYTES : 0;
+    uint32_t length = 0;
+    memcpy(&length, input->data, skipped);
+    if (skipped && length != input->bytes - skipped)
+        return status_fail(error, STATUS_INVALID, "the JPEG's length is given as %u, but %zu bytes follow", length,
+                           input->bytes - skipped);
+    g_autoptr(GError) cause = NULL;
+    cairo_surface_t *surface =
+        image_decode((const uint8_t *)input->data + skipped, input->bytes - skipped, LIMIT_PICTURE_PIXELS, &cause);
+    if (!surface)
+        return status_fail(error, STATUS_INVALID, "cannot decode the JPEG: %s", cause->message);
+    *frame = surface_as_frame(surface);
+    return true;
+}
+
+bool picture_open(const picture_format *form, const infer_input *input, abr_frame *frame, GError **error)
+{
+    *frame = (abr_frame)ABR_INIT(abr_frame);
+    if (!form->format)
+        return open_jpeg(input, frame, error);
+    const int64_t width = input->shape[1], height = height_of(form, input);
+    frame->format = form->format;
+    frame->width = (int)width;
+    frame->height = (int)height;
+    frame->planes[0] = (uint8_t *)input->data;
+    frame->strides[0] = width * MAX(form->channels, 1);
+    if (form->subsampled) {
+        frame->planes[1] = frame->planes[0] + width * height;
+        frame->strides[1] = width;
+    }
+    if (form->format == ABR_FORMAT_I420) {
+        frame->planes[2] = frame->planes[1] + width * height / 4;
+        frame->strides[1] = frame->strides[2] = width / 2;
+    }
+    return true;
+}

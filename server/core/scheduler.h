@@ -1,0 +1,21 @@
+/* Where the requests for one version of a model are taken: into its queue, or into that of their camera. */
+#ifndef SERVER_CORE_SCHEDULER_H
+#define SERVER_CORE_SCHEDULER_H
+
+#include "server/core/queue.h"
+
+typedef struct {
+    model_version *version;
+    request_queue *default_queue;
+    GHashTable *cameras; /* By sequence ID. */
+} model_scheduler;
+
+/* Holds a reference to `version`. The requests that it has taken are answered even after it is closed. */
+model_scheduler *scheduler_open(model_version *version, GError **error);
+void scheduler_close(model_scheduler *self);
+
+/* As service_infer(). */
+infer_call *scheduler_enqueue(model_scheduler *self, const infer_request *request, infer_done_fn *done, void *context,
+                              GError **error);
+
+#endif

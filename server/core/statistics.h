@@ -1,0 +1,47 @@
+/* What one version of a model has done. Only the loop's thread touches it, so every reading is consistent. */
+#ifndef SERVER_CORE_STATISTICS_H
+#define SERVER_CORE_STATISTICS_H
+
+#include "report/stages.h"
+
+typedef enum { FAILED_REJECTED, FAILED_CANCELED, FAILED_BACKEND, FAILED_OTHER, FAILURE_KINDS } failure_kind;
+
+typedef struct {
+    int64_t total_ns, queue_ns, input_ns, infer_ns, output_ns;
+} call_times;
+
+/* Of the runs that held so many samples. All else is a sum, to which each request of a run adds its share. */
+typedef struct {
+    int64_t samples;
+    double runs, input_ns, infer_ns, output_ns;
+    double core_ns, core_ns_squared;
+} batch_record;
+
+typedef struct {
+    int64_t successes, samples;
+    call_times times;
+    int64_t failures[FAILURE_KINDS], failed_ns;
+    int64_t last_epoch_ms;
+    int64_t pictures; /* Of the successes. */
+    double runs;
+    double work;     /* The sum of the results' shares of a full run. */
+    GArray *batches; /* Of batch_record, by rising size. */
+    stage_sums stages;
+    int64_t waiting, open, most_open; /* Requests in the server's queues now; and those not yet answered. */
+    /* When a request first arrived, when `open` last changed, and for how long before that it was above 0. */
+    int64_t first_ns, changed_ns, occupied_ns;
+} statistics;
+
+void statistics_init(statistics *s);
+void statistics_clear(statistics *s);
+
+/* `change` is 1 for a request that is accepted, and -1 for one that is answered. */
+void statistics_count_open(statistics *s, int change);
+void statistics_add_success(statistics *s, int64_t samples, call_times times, const abr_result_info *info);
+void statistics_add_failure(statistics *s, failure_kind kind, int64_t ns);
+int64_t statistics_failures(const statistics *s);
+
+/* The caller owns the result, an entry of Triton's `model_stats`. */
+json_t *statistics_as_json(const statistics *s, const char *name, const char *version);
+
+#endif

@@ -1,0 +1,184 @@
+#include "server/core/version.h"
+
+#include "server/common/limits.h"
+#include "server/common/status.h"
+
+/* Triton would choose 4. Here a batch costs no memory until it is sent, so there is no reason to refuse a large one. */
+#define DEFAULT_MAX_BATCH 1024
+#define MAX_WARM_UP_BYTES (256u << 20)
+
+bool fail_as_library(GError **error, const abr_error *cause)
+{
+    g_autofree char *message = g_utf8_make_valid(cause->message, -1);
+    const bool invalid =
+        cause->code == ABR_BAD_ARGUMENT || cause->code == ABR_BAD_MODEL || cause->code == ABR_UNSUPPORTED;
+    return status_fail(error,
+                       invalid                        ? STATUS_INVALID
+                       : cause->code == ABR_CANCELLED ? STATUS_CANCELLED
+                                                      : STATUS_INTERNAL,
+                       "%s", message);
+}
+
+/* One sample, at the size that the model takes frames in. Returns whether the config gave every size. */
+static bool guess_shape(const model_version *version, const config_tensor *spec, abr_tensor *tensor)
+{
+    const abr_model_info *info = abr_model_describe(version->model);
+    int guesses = 0;
+    *tensor = (abr_tensor){ .struct_size = sizeof *tensor, .name = spec->name, .type = spec->type, .rank = spec->rank };
+    for (int i = 0; i < spec->rank; i++) {
+        tensor->dims[i] = spec->dims[i] < 0 ? 1 : spec->dims[i];
+        if (spec->dims[i] < 0 && (i > 0 || !version->config->max_batch_size)) {
+            const int side = guesses ? info->width : info->height;
+            tensor->dims[i] = i > 0 ? MAX(side, 1) : 1;
+            guesses += i > 0;
+        }
+    }
+    config_shape_for_graph(spec, tensor);
+    return !guesses && (version->config->max_batch_size || spec->dims[0] >= 0);
+}
+
+/* A run on zeros plans the model, packs its weights and touches its memory. The model may rightly refuse a guessed
+ * shape, or zeros, so only some failures count. Clears `batches` if one sample gives outputs of another number. */
+static bool warm_up(const model_version *version, bool *batches, GError **error)
+{
+    const size_t count = version->config->input_count;
+    if (count > LIMIT_TENSORS)
+        return status_fail(error, STATUS_INVALID, "it has more than %d inputs", LIMIT_TENSORS);
+    abr_tensor *tensors = g_newa(abr_tensor, count);
+    const abr_tensor **inputs = g_newa(const abr_tensor *, count);
+    size_t bytes = 1;
+    bool certain = true;
+    for (size_t i = 0; i < count; i++) {
+        certain &= guess_shape(version, &version->config->inputs[i], &tensors[i]);
+        bytes = MAX(bytes, abr_tensor_bytes(&tensors[i]));
+        inputs[i] = &tensors[i];
+    }
+    if (bytes > MAX_WARM_UP_BYTES)
+        return true;
+    g_autofree void *zeros = g_malloc0(bytes);
+    for (size_t i = 0; i < count; i++)
+        tensors[i].data = zeros;
+    abr_error cause;
+    const abr_request request = { .struct_size = sizeof request, .inputs = inputs, .input_count = count };
+    abr_result *result = abr_model_run(version->model, &request, &cause);
+    if (result) {
+        for (size_t i = 0; i < version->config->output_count; i++)
+            *batches &= abr_result_output(result, version->config->outputs[i].index)->dims[0] == 1;
+        abr_result_unref(result);
+        return true;
+    }
+    if (cause.code == ABR_NO_DEVICE || (certain && cause.code != ABR_BAD_ARGUMENT))
+        return fail_as_library(error, &cause);
+    g_message("model '%s' is not warmed, since a guess at its inputs did not run: %s", version->config->name,
+              cause.message);
+    return true;
+}
+
+static bool open_model(model_version *version, const char *directory, const abr_model_options *defaults, GError **error)
+{
+    const model_config *config = version->config;
+    const model_parameters *parameters = &version->parameters;
+    g_autofree char *named = g_build_filename(directory, version->number, config->filename, NULL);
+    g_autofree char *inside = g_build_filename(named, "model.onnx", NULL);
+    const char *path = g_file_test(named, G_FILE_TEST_IS_DIR) ? inside : named;
+    g_autofree char *labels = parameters->labels ? g_build_filename(directory, parameters->labels, NULL) : NULL;
+    abr_model_options options = *defaults;
+    options.layout = parameters->layout;
+    options.labels_path = labels;
+    /* KIND_GPU with no number leaves the choice of GPU to the server. */
+    if (config->device && !(options.device && g_str_has_prefix(options.device, config->device)))
+        options.device = config->device;
+    if (options.device && g_str_has_prefix(options.device, "cuda") && config->precision)
+        options.precision = config->precision;
+    else if (g_strcmp0(config->device, "cpu") == 0)
+        options.precision = NULL;
+    abr_error cause;
+    version->model = abr_model_load(version->runtime->engine, path, &options, &cause);
+    return version->model || fail_as_library(error, &cause);
+}
+
+/* Free first dimensions suggest a batch, but may count something else, such as the boxes that were found. */
+static bool complete_and_warm_up(model_version *version, const model_config *given, GError **error)
+{
+    bool batches = true;
+    if (!config_complete(version->config, version->model, DEFAULT_MAX_BATCH, error) ||
+        !warm_up(version, &batches, error))
+        return false;
+    if (batches || version->config->max_batch_size == given->max_batch_size)
+        return true;
+    config_free(version->config);
+    version->config = config_copy(given);
+    return config_complete(version->config, version->model, 0, error);
+}
+
+static void destroy(void *context)
+{
+    model_version *version = context;
+    abr_model_destroy(version->model);
+    config_free(version->config);
+    parameters_clear(&version->parameters);
+    statistics_clear(&version->statistics);
+    g_bytes_unref(version->planned);
+    g_free(version);
+}
+
+model_version *version_load(model_runtime *runtime, const char *directory, int64_t number, const model_config *config,
+                            const abr_model_options *defaults, GError **error)
+{
+    const int64_t start_ns = abr_now_ns();
+    model_version *version = g_new(model_version, 1);
+    *version = (model_version){
+        .runtime = runtime, .config = config_copy(config), .settings = ABR_INIT(abr_settings), .references = 1
+    };
+    g_snprintf(version->number, sizeof version->number, "%" G_GINT64_FORMAT, number);
+    statistics_init(&version->statistics);
+    if (!parameters_read(config, &version->parameters, error) || !open_model(version, directory, defaults, error) ||
+        !complete_and_warm_up(version, config, error)) {
+        destroy(version);
+        return NULL;
+    }
+    abr_model_settings(version->model, &version->settings);
+    if (version->parameters.confidence >= 0)
+        version->settings.confidence = (float)version->parameters.confidence;
+    if (version->parameters.iou >= 0)
+        version->settings.iou = (float)version->parameters.iou;
+    const abr_model_info *info = abr_model_describe(version->model);
+    if (version->parameters.cameras && info->incremental_problem)
+        g_message("the cameras of model '%s' run every frame in full: %s", config->name, info->incremental_problem);
+    version->cores = info->device_name ? 1 : abr_engine_threads(runtime->engine);
+    version->load_ns = abr_now_ns() - start_ns;
+    return version;
+}
+
+model_version *version_ref(model_version *version)
+{
+    version->references++;
+    return version;
+}
+
+void version_unref(model_version *version)
+{
+    if (--version->references == 0)
+        runtime_queue_work(version->runtime, destroy, NULL, version);
+}
+
+static json_t *describe_tensors(const config_tensor *specs, size_t count)
+{
+    json_t *all = json_array();
+    for (const config_tensor *spec = specs; spec != specs + count; spec++) {
+        json_t *shape = json_array();
+        for (int i = 0; i < spec->rank; i++)
+            json_array_append_new(shape, json_integer(spec->dims[i]));
+        json_array_append_new(
+            all, json_pack("{so ss so}", "name", value_text(spec->name), "datatype", spec->datatype, "shape", shape));
+    }
+    return all;
+}
+
+json_t *version_metadata(const model_version *version, json_t *numbers)
+{
+    const model_config *config = version->config;
+    return json_pack("{ss so ss so so}", "name", config->name, "versions", numbers, "platform", "onnxruntime_onnx",
+                     "inputs", describe_tensors(config->inputs, config->input_count), "outputs",
+                     describe_tensors(config->outputs, config->output_count));
+}

@@ -1,0 +1,44 @@
+/* One version of a model, loaded and warm. */
+#ifndef SERVER_CORE_VERSION_H
+#define SERVER_CORE_VERSION_H
+
+#include "server/core/parameters.h"
+#include "server/core/runtime.h"
+#include "server/core/statistics.h"
+
+typedef struct {
+    /* These never change, so any thread may read them. */
+    model_runtime *runtime;
+    char number[24];
+    abr_model *model;
+    model_config *config;
+    model_parameters parameters;
+    abr_settings settings;
+    int cores; /* 1 for a GPU. */
+    int64_t load_ns;
+
+    /* The loop's. */
+    int references;
+    statistics statistics;
+    size_t held_bytes;     /* The inputs of the requests that are not yet answered. */
+    int staged;            /* The requests under way that take more memory than that, such as a JPEG's pixels. */
+    GQueue blocked_queues; /* The queues that wait for one of those to end. */
+    double recent_cost_ns; /* How long a request has lately taken of all the cores. */
+    GBytes *planned;       /* The input shapes that were submitted last, and so surely have a plan; or NULL. */
+} model_version;
+
+/* Slow: for a worker. `defaults` gives the device, back end and precision where the config does not. */
+model_version *version_load(model_runtime *runtime, const char *directory, int64_t number, const model_config *config,
+                            const abr_model_options *defaults, GError **error);
+
+/* On the loop. The last reference has a worker destroy the model. */
+model_version *version_ref(model_version *version);
+void version_unref(model_version *version);
+
+/* The caller owns the result: the reply to GET /v2/models/NAME. Takes `numbers`, the list of versions. */
+json_t *version_metadata(const model_version *version, json_t *numbers);
+
+/* Sets `error` to the class and message of the library's, and returns false. */
+bool fail_as_library(GError **error, const abr_error *cause);
+
+#endif

@@ -1,0 +1,172 @@
+#include "server/grpc/decoder.h"
+
+#include "inference.pb-c.h"
+#include "server/common/limits.h"
+#include "server/common/status.h"
+
+#include <stdlib.h>
+#include <string.h>
+#define ZLIB_CONST
+#include <zlib.h>
+
+#define RAW_INPUT_CONTENTS 7
+#define INLINE_BYTES (16u << 10)
+#define SPARE_MEMORY (4u << 20) /* So that a small limit on bytes still leaves room for the decoded structures. */
+
+static void clear_tensor(void *tensor)
+{
+    free(((raw_tensor *)tensor)->data);
+}
+
+message_decoder *decoder_new(const ProtobufCMessageDescriptor *type, size_t bytes, bool compressed)
+{
+    message_decoder *self = g_new0(message_decoder, 1);
+    self->type = type;
+    self->max_bytes = bytes;
+    self->compressed = compressed;
+    self->fields = g_byte_array_sized_new(256);
+    self->tensors = g_array_new(FALSE, FALSE, sizeof(raw_tensor));
+    g_array_set_clear_func(self->tensors, clear_tensor);
+    return self;
+}
+
+void decoder_free(message_decoder *self)
+{
+    if (!self)
+        return;
+    if (self->message)
+        protobuf_c_message_free_unpacked(self->message, NULL);
+    g_clear_pointer(&self->fields, g_byte_array_unref);
+    g_array_unref(self->tensors);
+    g_free(self);
+}
+
+static bool begin_field(message_decoder *self, const wire_field *field, GError **error)
+{
+    if (field->body_bytes > self->max_bytes - self->bytes)
+        return self->compressed
+                   ? status_fail(error, STATUS_OVERLOADED, "the request inflates past the limit of %zu bytes",
+                                 self->max_bytes)
+                   : status_fail(error, STATUS_INVALID, "field %u is longer than the request", field->number);
+    self->body_left = field->body_bytes;
+    self->head_bytes = 0;
+    self->tensor_cursor = NULL;
+    if (self->type != &rpc__model_infer_request__descriptor || field->number != RAW_INPUT_CONTENTS) {
+        g_byte_array_append(self->fields, self->head, (guint)field->head_bytes);
+        return true;
+    }
+    if (field->type != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
+        return status_fail(error, STATUS_INVALID, "the request's raw_input_contents are not bytes");
+    if (self->tensors->len == LIMIT_TENSORS)
+        return status_fail(error, STATUS_INVALID, "the request has more than %d raw_input_contents", LIMIT_TENSORS);
+    /* malloc() aligns for every datatype. */
+    const raw_tensor tensor = { malloc(MAX(self->body_left, 1)), self->body_left };
+    if (!tensor.data)
+        return status_fail(error, STATUS_OVERLOADED, "no memory for a tensor of %zu bytes", tensor.bytes);
+    g_array_append_val(self->tensors, tensor);
+    self->tensor_cursor = tensor.data;
+    return true; /* NOLINT(clang-analyzer-unix.Malloc): the array has it. */
+}
+
+static bool split(message_decoder *self, const uint8_t *data, size_t bytes, GError **error)
+{
+    while (bytes > 0) {
+        const size_t step = self->body_left ? MIN(self->body_left, bytes) : 1;
+        self->bytes += step;
+        if (self->body_left) {
+            if (self->tensor_cursor)
+                self->tensor_cursor = mempcpy(self->tensor_cursor, data, step);
+            else
+                g_byte_array_append(self->fields, data, (guint)step);
+            self->body_left -= step;
+        } else {
+            wire_field field;
+            self->head[self->head_bytes++] = *data;
+            const wire_result result = wire_read_head(self->head, self->head_bytes, &field);
+            if (result == WIRE_BAD)
+                return status_fail(error, STATUS_INVALID, "the request is a malformed %s", self->type->short_name);
+            if (result == WIRE_OK && !begin_field(self, &field, error))
+                return false;
+        }
+        data += step;
+        bytes -= step;
+    }
+    return true;
+}
+
+bool decoder_feed(message_decoder *self, const uint8_t *data, size_t bytes, GError **error)
+{
+    if (!self->compressed)
+        return split(self, data, bytes, error);
+    g_byte_array_append(self->fields, data, (guint)bytes);
+    self->bytes += bytes;
+    return true;
+}
+
+char *decoder_peek(const message_decoder *self, uint32_t number)
+{
+    const uint8_t *data = self->fields->data;
+    size_t left = self->compressed ? 0 : MIN(self->fields->len, INLINE_BYTES);
+    wire_field field;
+    while (wire_read_head(data, left, &field) == WIRE_OK && field.body_bytes <= left - field.head_bytes) {
+        const char *body = (const char *)data + field.head_bytes;
+        if (field.number == number)
+            return g_utf8_validate_len(body, field.body_bytes, NULL) ? g_strndup(body, field.body_bytes) : NULL;
+        data += field.head_bytes + field.body_bytes;
+        left -= field.head_bytes + field.body_bytes;
+    }
+    return NULL;
+}
+
+bool decoder_is_slow(const message_decoder *self)
+{
+    return self->compressed || self->fields->len > INLINE_BYTES;
+}
+
+static bool inflate_all(message_decoder *self, z_stream *stream, GError **error)
+{
+    uint8_t piece[32 << 10];
+    int result;
+    do {
+        stream->next_out = piece;
+        stream->avail_out = sizeof piece;
+        result = inflate(stream, Z_NO_FLUSH);
+        if (result != Z_OK && result != Z_STREAM_END)
+            return status_fail(error, STATUS_INVALID, "the request does not inflate: %s",
+                               stream->msg ? stream->msg : "it is cut short");
+        const size_t bytes = sizeof piece - stream->avail_out;
+        if (bytes > self->max_bytes - self->bytes)
+            return status_fail(error, STATUS_OVERLOADED, "the request inflates past the limit of %zu bytes",
+                               self->max_bytes);
+        if (!split(self, piece, bytes, error))
+            return false;
+    } while (result != Z_STREAM_END);
+    return stream->avail_in == 0 || status_fail(error, STATUS_INVALID, "bytes follow the compressed request");
+}
+
+static bool decompress(message_decoder *self, size_t limit, GError **error)
+{
+    g_autoptr(GByteArray) packed = self->fields;
+    self->fields = g_byte_array_sized_new(256);
+    self->bytes = 0;
+    self->max_bytes = limit;
+    z_stream stream = { .next_in = packed->data, .avail_in = packed->len };
+    if (inflateInit2(&stream, MAX_WBITS + 32) != Z_OK) /* Either wrapper. */
+        return status_fail(error, STATUS_OVERLOADED, "no memory to inflate the request");
+    const bool ok = inflate_all(self, &stream, error);
+    inflateEnd(&stream);
+    return ok;
+}
+
+bool decoder_finish(message_decoder *self, size_t limit, GError **error)
+{
+    if (self->compressed && !decompress(self, limit, error))
+        return false;
+    if (self->head_bytes || self->body_left)
+        return status_fail(error, STATUS_INVALID, "the request ends inside a field");
+    size_t memory = limit + SPARE_MEMORY;
+    self->message = wire_unpack(self->type, self->fields->data, self->fields->len, &memory, error);
+    self->memory = memory + self->bytes - self->fields->len;
+    g_clear_pointer(&self->fields, g_byte_array_unref);
+    return self->message != NULL;
+}

@@ -1,0 +1,200 @@
+#include "server/grpc/handler.h"
+
+#include "server/config/message.h"
+
+#define OVERHEAD_BYTES 1024               /* So that empty messages count too. */
+#define EARLY_ADMISSION_BYTES (64u << 10) /* From this size, it pays to refuse a request before the rest has come. */
+
+static void hold(grpc_request *self, size_t bytes)
+{
+    self->server->held_bytes += bytes - self->held_bytes;
+    self->held_bytes = bytes;
+}
+
+static bool has_room(const grpc_state *server, size_t bytes, GError **error)
+{
+    return server->held_bytes + bytes <= server->max_held_bytes ||
+           status_fail(error, STATUS_OVERLOADED, "the messages in flight would pass the limit of %zu bytes",
+                       server->max_held_bytes);
+}
+
+grpc_request *grpc_request_new(grpc_state *server, const grpc_method *method, size_t bytes, bool compressed,
+                               void (*on_change)(void *owner), void *owner, GError **error)
+{
+    /* Probes need no token, so they may not be large; and they are answered however full the server is. */
+    const size_t limit = method->is_probe ? OVERHEAD_BYTES : server->options.message_bytes;
+    if (bytes > limit) {
+        status_fail(error, STATUS_OVERLOADED, "a message of %zu bytes is past the limit of %zu", bytes, limit);
+        return NULL;
+    }
+    if (!method->is_probe && !has_room(server, OVERHEAD_BYTES + bytes, error))
+        return NULL;
+    grpc_request *self = g_new(grpc_request, 1);
+    *self = (grpc_request){ .bytes_left = bytes,
+                            .server = server,
+                            .method = method,
+                            .on_change = on_change,
+                            .owner = owner,
+                            .admitted = method->kind != METHOD_INFER || bytes < EARLY_ADMISSION_BYTES,
+                            .message = decoder_new(method->request, bytes, compressed),
+                            .work.data = self };
+    server->requests++;
+    hold(self, OVERHEAD_BYTES);
+    return self;
+}
+
+void grpc_request_free(grpc_request *self)
+{
+    if (!self)
+        return;
+    self->abandoned = true;
+    if (self->state == REQUEST_DECODING) {
+        uv_cancel((uv_req_t *)&self->work);
+        return;
+    }
+    if (self->state == REQUEST_RUNNING) {
+        if (self->running)
+            service_cancel(self->running);
+        return;
+    }
+    grpc_state *server = self->server;
+    hold(self, 0);
+    g_clear_pointer(&self->response, g_ptr_array_unref);
+    g_clear_error(&self->error);
+    grpc_inference_clear(&self->inference);
+    decoder_free(self->message);
+    json_decref(self->json);
+    g_free(self);
+    server->requests--;
+    server->on_release(server);
+}
+
+static void report(grpc_request *self)
+{
+    if (self->abandoned)
+        grpc_request_free(self);
+    else
+        self->on_change(self->owner);
+}
+
+static void decode(uv_work_t *work)
+{
+    grpc_request *self = work->data;
+    const size_t limit = self->method->is_probe ? OVERHEAD_BYTES : self->server->options.message_bytes;
+    if (!decoder_finish(self->message, limit, &self->error))
+        return;
+    if (self->method->kind == METHOD_INFER || self->method->kind == METHOD_STREAM)
+        grpc_inference_read(&self->inference, self->message, &self->error);
+    else
+        self->json = message_to_json(self->message->message);
+}
+
+static void account_for_decoding(grpc_request *self)
+{
+    self->state = REQUEST_DECODED;
+    self->id = self->inference.id;
+    hold(self, OVERHEAD_BYTES);
+    if (!self->message->message || (!self->method->is_probe && !has_room(self->server, self->message->memory,
+                                                                         self->error ? NULL : &self->error))) {
+        self->id = NULL;
+        g_clear_pointer(&self->message, decoder_free);
+        return;
+    }
+    hold(self, OVERHEAD_BYTES + self->message->memory);
+}
+
+static void on_decoded(uv_work_t *work, int status G_GNUC_UNUSED)
+{
+    account_for_decoding(work->data);
+    report(work->data);
+}
+
+/* Stock clients write the model's name and version first, and the tensors last. */
+static bool admit(grpc_request *self, GError **error)
+{
+    if (self->admitted || self->message->tensors->len == 0)
+        return true;
+    self->admitted = true;
+    g_autofree char *model = decoder_peek(self->message, 1);
+    g_autofree char *version = decoder_peek(self->message, 2);
+    return !model || service_admit(self->server->core, model, version, error);
+}
+
+bool grpc_request_feed(grpc_request *self, const uint8_t *data, size_t bytes, GError **error)
+{
+    /* Counted as it comes, or a few bytes that promise much would shut everyone else out. */
+    if (!self->method->is_probe && !has_room(self->server, bytes, error))
+        return false;
+    hold(self, self->held_bytes + bytes);
+    self->bytes_left -= bytes;
+    if (!decoder_feed(self->message, data, bytes, error))
+        return false;
+    if (self->bytes_left > 0)
+        return admit(self, error);
+    if (decoder_is_slow(self->message)) {
+        self->state = REQUEST_DECODING;
+        uv_queue_work(self->server->loop, &self->work, decode, on_decoded);
+    } else {
+        decode(&self->work);
+        account_for_decoding(self);
+    }
+    return true;
+}
+
+static void respond_with(grpc_request *self, GBytes *taken)
+{
+    self->response = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    g_ptr_array_add(self->response, taken);
+}
+
+static void finish(grpc_request *self, const GError *error)
+{
+    self->state = REQUEST_DONE;
+    self->running = NULL;
+    self->error = error ? g_error_copy(error) : NULL;
+    report(self);
+}
+
+static void on_loaded(const GError *error, void *context)
+{
+    if (!error)
+        respond_with(context, g_bytes_new(NULL, 0));
+    finish(context, error);
+}
+
+static void on_inferred(infer_response *response, const GError *error, void *context)
+{
+    grpc_request *self = context;
+    size_t bytes = 0;
+    for (size_t i = 0; response && i < response->output_count; i++)
+        bytes += response->outputs[i].bytes;
+    /* In a stream, it may have to wait behind a slow one. */
+    g_autoptr(GError) refusal = NULL;
+    if (response && has_room(self->server, bytes, &refusal)) {
+        hold(self, self->held_bytes + bytes);
+        self->response = grpc_inference_response(response, self->id, self->method->kind == METHOD_STREAM);
+    } else {
+        infer_response_free(response);
+    }
+    finish(self, refusal ? refusal : error);
+}
+
+void grpc_request_run(grpc_request *self)
+{
+    service *core = self->server->core;
+    self->state = REQUEST_DONE;
+    if (self->error)
+        return;
+    if (self->method->kind == METHOD_CONTROL) {
+        GBytes *packed = method_call(self->method, core, self->json, &self->error);
+        if (packed)
+            respond_with(self, packed);
+    } else if (self->json) {
+        if (method_begin(self->method, core, self->json, on_loaded, self, &self->error))
+            self->state = REQUEST_RUNNING;
+    } else {
+        self->running = service_infer(core, &self->inference.request, on_inferred, self, &self->error);
+        if (self->running)
+            self->state = REQUEST_RUNNING;
+    }
+}

@@ -1,0 +1,47 @@
+/* One request message on its way to an answer: received, decoded (by a worker, if that is slow), run and answered. Its
+ * memory counts towards the front's bound throughout. */
+#ifndef SERVER_GRPC_HANDLER_H
+#define SERVER_GRPC_HANDLER_H
+
+#include "server/grpc/infer.h"
+#include "server/grpc/methods.h"
+#include "server/grpc/state.h"
+
+typedef enum { REQUEST_RECEIVING, REQUEST_DECODING, REQUEST_DECODED, REQUEST_RUNNING, REQUEST_DONE } request_state;
+
+typedef struct {
+    request_state state;
+    size_t bytes_left; /* To receive. */
+    size_t held_bytes;
+    /* When it is done, one of these is set. The owner may take the reply, an array of GBytes. */
+    GPtrArray *response;
+    GError *error;
+    const char *id; /* Of an inference request that could be decoded; otherwise NULL. */
+
+    grpc_state *server;
+    const grpc_method *method;
+    void (*on_change)(void *owner);
+    void *owner;
+    bool admitted, abandoned;
+    message_decoder *message;
+    grpc_inference inference;
+    json_t *json;
+    uv_work_t work;
+    infer_call *running;
+} grpc_request;
+
+/* Refuses a message that is too large, or for which there is no room. `on_change` is called when the state changes
+ * other than within one of these functions. */
+grpc_request *grpc_request_new(grpc_state *server, const grpc_method *method, size_t bytes, bool compressed,
+                               void (*on_change)(void *owner), void *owner, GError **error);
+
+/* Takes at most `bytes_left` bytes, and begins to decode after the last. */
+bool grpc_request_feed(grpc_request *self, const uint8_t *data, size_t bytes, GError **error);
+
+/* Once it is decoded. */
+void grpc_request_run(grpc_request *self);
+
+/* In any state: work under way is cancelled, and the memory goes when that has ended. Accepts NULL. */
+void grpc_request_free(grpc_request *self);
+
+#endif

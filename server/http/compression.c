@@ -1,0 +1,106 @@
+#include "server/http/compression.h"
+
+#include "server/common/status.h"
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+#define PIECE_BYTES (32u << 10)
+#define GZIP_WRAPPER 16
+#define EITHER_WRAPPER 32
+#define MEMORY_LEVEL 8
+
+const char *encoding_name(content_encoding kind)
+{
+    return kind == ENCODING_GZIP ? "gzip" : kind == ENCODING_DEFLATE ? "deflate" : "identity";
+}
+
+static bool find(const char *name, content_encoding *kind)
+{
+    for (*kind = ENCODING_DEFLATE; g_ascii_strcasecmp(name, encoding_name(*kind)) != 0; (*kind)--)
+        if (*kind == ENCODING_NONE)
+            return false;
+    return true;
+}
+
+bool encoding_of_body(const char *header, content_encoding *kind, GError **error)
+{
+    return find(header && *header ? header : "identity", kind) ||
+           status_fail(error, STATUS_UNSUPPORTED, "Content-Encoding '%.40s' is neither gzip nor deflate", header);
+}
+
+content_encoding encoding_accepted(const char *header)
+{
+    content_encoding best = ENCODING_NONE;
+    double best_weight = 0;
+    g_auto(GStrv) offers = header ? g_strsplit(header, ",", -1) : NULL;
+    for (char **offer = offers; offer && *offer; offer++) {
+        const char *given = strstr(*offer, "q=");
+        const double weight = given ? g_ascii_strtod(given + 2, NULL) : 1;
+        content_encoding kind;
+        if (find(g_strstrip(g_strdelimit(*offer, ";", '\0')), &kind) && weight > best_weight) {
+            best = kind;
+            best_weight = weight;
+        }
+    }
+    return best;
+}
+
+static bool inflate_all(z_stream *stream, size_t limit, inflate_sink *sink, void *context, GError **error)
+{
+    for (int outcome = Z_OK; outcome != Z_STREAM_END;) {
+        Bytef piece[PIECE_BYTES];
+        stream->next_out = piece;
+        stream->avail_out = sizeof piece;
+        outcome = inflate(stream, Z_NO_FLUSH);
+        if (outcome != Z_OK && outcome != Z_STREAM_END)
+            return status_fail(error, STATUS_INVALID, "the body does not inflate: %s",
+                               stream->msg ? stream->msg : "it is cut short");
+        if (stream->total_out > limit)
+            return status_fail(error, STATUS_INVALID, "the inflated body is past the limit of %zu bytes", limit);
+        if (!sink(context, (const char *)piece, sizeof piece - stream->avail_out, error))
+            return false;
+    }
+    return !stream->avail_in || status_fail(error, STATUS_INVALID, "bytes follow the end of the compressed body");
+}
+
+bool inflate_stream(const char *data, size_t bytes, size_t limit, inflate_sink *sink, void *context, GError **error)
+{
+    z_stream stream = { .next_in = (const Bytef *)data, .avail_in = (uInt)bytes };
+    if (bytes > G_MAXUINT || inflateInit2(&stream, MAX_WBITS + EITHER_WRAPPER) != Z_OK)
+        return status_fail(error, STATUS_OVERLOADED, "out of memory to inflate the body");
+    const bool done = inflate_all(&stream, limit, sink, context, error);
+    inflateEnd(&stream);
+    return done;
+}
+
+static bool deflate_piece(z_stream *stream, const struct MHD_IoVec *piece, bool last, buffer *out, GError **error)
+{
+    stream->next_in = piece->iov_base;
+    size_t left = piece->iov_len;
+    do {
+        stream->next_out = (Bytef *)buffer_extend(out, PIECE_BYTES, error);
+        if (!stream->next_out)
+            return false;
+        const uInt offered = (uInt)MIN(left, G_MAXUINT);
+        stream->avail_in = offered;
+        stream->avail_out = PIECE_BYTES;
+        deflate(stream, last && offered == left ? Z_FINISH : Z_NO_FLUSH);
+        left -= offered - stream->avail_in;
+        out->size -= stream->avail_out;
+    } while (left > 0 || stream->avail_out == 0);
+    return true;
+}
+
+bool compress_pieces(content_encoding kind, const struct MHD_IoVec *pieces, size_t count, buffer *out, GError **error)
+{
+    z_stream stream = { 0 };
+    if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + (kind == ENCODING_GZIP ? GZIP_WRAPPER : 0),
+                     MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
+        return status_fail(error, STATUS_OVERLOADED, "out of memory to compress the reply");
+    bool done = true;
+    for (size_t i = 0; done && i < count; i++)
+        done = deflate_piece(&stream, &pieces[i], i + 1 == count, out, error);
+    deflateEnd(&stream);
+    return done;
+}
