@@ -1,5 +1,7 @@
 #include "orientation.h"
 
+#include "media/video/frames.h"
+
 void orientation_read_tag(orientation_tags *tags, GstEvent *event)
 {
     GstTagList *list;
@@ -49,6 +51,47 @@ static bool is_turned(GstPad *sink)
 GstVideoOrientationMethod orientation_at(GstPad *pad, GstVideoOrientationMethod claimed)
 {
     return claimed != GST_VIDEO_ORIENTATION_IDENTITY && is_turned(pad) ? GST_VIDEO_ORIENTATION_IDENTITY : claimed;
+}
+
+static GstVideoOrientationMethod orientation_of_file(GstPad *pad)
+{
+    g_autoptr(GstQuery) query = gst_query_new_uri();
+    g_autofree char *uri = NULL;
+    if (gst_pad_peer_query(pad, query))
+        gst_query_parse_uri(query, &uri);
+    g_autofree char *path = uri ? g_filename_from_uri(uri, NULL, NULL) : NULL;
+    /* A second reader would take a pipe's bytes from the first. */
+    if (!path || !g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return GST_VIDEO_ORIENTATION_IDENTITY;
+    g_autoptr(GCancellable) never = g_cancellable_new();
+    demuxer file;
+    const GstVideoOrientationMethod orientation =
+        demuxer_open(&file, path, false, never, NULL) ? track_orientation(&file) : GST_VIDEO_ORIENTATION_IDENTITY;
+    demuxer_close(&file);
+    return orientation;
+}
+
+GstEvent *orientation_complete_tag(GstPad *pad, GstEvent *event)
+{
+    static const char *const names[] = {
+        [GST_VIDEO_ORIENTATION_90R] = "rotate-90",        [GST_VIDEO_ORIENTATION_180] = "rotate-180",
+        [GST_VIDEO_ORIENTATION_90L] = "rotate-270",       [GST_VIDEO_ORIENTATION_HORIZ] = "flip-rotate-0",
+        [GST_VIDEO_ORIENTATION_VERT] = "flip-rotate-180", [GST_VIDEO_ORIENTATION_UL_LR] = "flip-rotate-270",
+        [GST_VIDEO_ORIENTATION_UR_LL] = "flip-rotate-90",
+    };
+    GstTagList *list;
+    gst_event_parse_tag(event, &list);
+    const char *container;
+    if (!gst_tag_list_peek_string_index(list, GST_TAG_CONTAINER_FORMAT, 0, &container) ||
+        !g_str_equal(container, "Matroska") || gst_tag_list_get_tag_size(list, GST_TAG_IMAGE_ORIENTATION))
+        return event;
+    const char *name = names[orientation_at(pad, orientation_of_file(pad))];
+    if (!name)
+        return event;
+    GstTagList *completed = gst_tag_list_copy(list);
+    gst_tag_list_add(completed, GST_TAG_MERGE_REPLACE, GST_TAG_IMAGE_ORIENTATION, name, NULL);
+    gst_event_unref(event);
+    return gst_event_new_tag(completed);
 }
 
 upright_frame upright_frame_of(int buffer_width, int buffer_height, GstVideoOrientationMethod orientation)

@@ -12,6 +12,10 @@ typedef struct {
 
 void orientation_read_tag(orientation_tags *tags, GstEvent *event);
 
+/* Takes `event`, a tag event that came to that sink pad. The caller owns the result, which also has the orientation
+ * of a local Matroska file: the demuxer of GStreamer 1.22 does not read it. */
+GstEvent *orientation_complete_tag(GstPad *pad, GstEvent *event);
+
 /* `claimed`, unless an element upstream of that sink pad turns the pixels itself. */
 GstVideoOrientationMethod orientation_at(GstPad *pad, GstVideoOrientationMethod claimed);
 

@@ -194,6 +194,7 @@ static gboolean on_event(GstPad *pad, GstObject *element, GstEvent *event)
         in->tags = (orientation_tags){ 0 };
         break;
     case GST_EVENT_TAG:
+        event = orientation_complete_tag(pad, event);
         orientation_read_tag(&in->tags, event);
         break;
     case GST_EVENT_CAPS:

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import struct
 import subprocess
 import time
 from pathlib import Path
@@ -353,7 +354,7 @@ def probed(launch, case_files):
 
 
 @pytest.mark.parametrize(
-    "name", ["plain.mp4", "rotated.mp4", "wide-pixels.mp4", "full-range-h264.mp4", "full-range-hevc.mp4"]
+    "name", ["plain.mp4", "rotated.mp4", "rotated.mkv", "wide-pixels.mp4", "full-range-h264.mp4", "full-range-hevc.mp4"]
 )
 def test_the_model_is_shown_the_card(abreast, probed, case_files, name):
     lines = probed(name)
@@ -374,3 +375,14 @@ def test_lines_keep_a_variable_rate_s_times(probed):
 def test_an_object_keeps_its_id_when_its_class_flips(probed):
     found = [item for line in probed("class-flip.mp4", "track=true") for item in line["objects"]]
     assert {(item["label"], item["track"]) for item in found if item["label"] != "level"} == {("red", 1), ("green", 1)}
+
+
+@pytest.mark.parametrize("axis, degrees", [("roll", 0), ("roll", 90), ("roll", 180), ("roll", -90), ("yaw", 180)])
+def test_a_matroska_file_is_turned_as_the_command_turns_it(abreast, launch, case_files, tmp_path, axis, degrees):
+    whole, probe = (case_files / "videos" / "rotated.mkv").read_bytes(), case_files / "probe.onnx"
+    ids = {"roll": b"\x76\x75", "yaw": b"\x76\x73"}  # Of ProjectionPoseRoll and ProjectionPoseYaw.
+    roll = re.search(rb"\x76\x75\x88.{8}", whole, re.DOTALL)[0]
+    (tmp_path / "turned.mkv").write_bytes(whole.replace(roll, ids[axis] + b"\x88" + struct.pack(">d", degrees)))
+    source = f"filesrc location={tmp_path}/turned.mkv ! decodebin"
+    lines = kit.lines(launch(f"{source} ! abreastinfer model={probe} ! abreastjson ! fdsink sync=false"))
+    assert kit.boxes(lines) == kit.boxes(kit.lines(abreast("run", probe, tmp_path / "turned.mkv")))

@@ -79,10 +79,14 @@ static GstVideoOrientationMethod orientation_of(const int32_t *matrix)
     return best;
 }
 
+GstVideoOrientationMethod track_orientation(const demuxer *from)
+{
+    return orientation_of((const void *)libav.av_stream_get_side_data(from->stream, AV_PKT_DATA_DISPLAYMATRIX, NULL));
+}
+
 picture *picture_from_frame(AVFrame *frame, const demuxer *from, SwsContext **scaler, GError **error)
 {
-    const void *matrix = libav.av_stream_get_side_data(from->stream, AV_PKT_DATA_DISPLAYMATRIX, NULL);
-    const GstVideoOrientationMethod orientation = orientation_of(matrix);
+    const GstVideoOrientationMethod orientation = track_orientation(from);
     const AVRational aspect = libav.av_guess_sample_aspect_ratio(from->format, from->stream, frame);
     const GstVideoFormat format = shared_format(frame);
     GstVideoInfo info;
