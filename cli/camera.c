@@ -472,7 +472,7 @@ void camera_submit(camera *cam, picture *pic, int64_t capture_ns)
     camera_warm(cam, pic);
     const bool listed = run->opts->source_list || run->opts->shard.count;
     ticket *job = g_new(ticket, 1);
-    *job = (ticket){ .head = { cam->number, pic->index, pic->pts_ns, pic->file, listed ? cam->name : NULL, cam->live },
+    *job = (ticket){ .head = { cam->number, pic->index, pic->pts_ns, pic->file, listed ? cam->name : NULL, .live = cam->live },
                      .way = { cam->index, pic->index, pic->asked_ns, pic->decoded_ns, .submitted_ns = abr_now_ns() },
                      .after_break = pic->after_break,
                      .picture = keep ? picture_ref(pic) : NULL };
