@@ -47,7 +47,7 @@ def test_every_folder_of_the_library_is_a_layer():
         ("src/graph/a.c", "engine/model.h"),
         ("cli/a.c", "base/pool.h"),
         ("gst/a.c", "../cli/options.h"),
-        ("src/media/a.c", "server/log.h"),
+        ("src/media/a.c", "server/common/log.h"),
         ("src/pipeline/a.c", "engine/model.h"),
     ],
 )
