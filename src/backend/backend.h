@@ -1,5 +1,5 @@
-/* The one interface to whatever runs a graph.
- * A program holds a model's weights in the device's form; a plan binds it to one graph; a job runs a plan. */
+/* The one interface to whatever runs a model.
+ * A program holds a model's weights in the device's form; a plan binds it to one input size, and runs samples. */
 #ifndef ABR_BACKEND_BACKEND_H
 #define ABR_BACKEND_BACKEND_H
 
@@ -11,6 +11,7 @@
 #include <stdatomic.h>
 
 #define ABR_MAX_GPUS 64
+#define ABR_MAX_HEAD_OUTPUTS 2
 
 typedef struct {
     int32_t anchor; /* Its row among SelectCandidates' inputs. */
@@ -64,6 +65,14 @@ typedef struct abr_sample {
     void *open_block;
 } abr_sample;
 
+/* False once the sample has failed or been cancelled, which is then its error. */
+static inline bool abr_sample_ok(abr_sample *sample)
+{
+    if (!sample->error.code && atomic_load_explicit(&sample->cancelled, memory_order_relaxed))
+        abr_error_set(&sample->error, ABR_CANCELLED, "the request was cancelled");
+    return !sample->error.code;
+}
+
 /* Each back end's own structs begin with these three. A GPU's lasts as long as the process. */
 typedef struct abr_gpu {
     char name[256];
@@ -74,57 +83,79 @@ typedef struct abr_gpu {
 } abr_gpu;
 
 typedef struct {
+    const abr_network *network;
     const char *kernels;
     abr_gpu *gpu; /* NULL on the CPU. */
 } abr_program;
 
 typedef struct abr_plan {
     abr_program *program;
+    int64_t samples;   /* A request's tensors are this many of the plan's, stacked along their first axes. */
+    int64_t anchors;   /* The most candidates that a sample can have. */
+    bool open_outputs; /* The outputs' shapes are known only after a run, so the graph lists no outputs. */
     size_t lane_bytes; /* Working memory for one running job. */
     const abr_step_info *steps;
     size_t step_count;
     void (*release)(struct abr_plan *plan); /* If set, to be called from any thread before its graph is freed. */
 } abr_plan;
 
-typedef struct abr_job {
-    abr_task task; /* The back end sets its `run`. */
-    abr_plan *plan;
-    abr_sample *samples;
-    /* Called once, on a thread of the back end's, when every sample has ended. The job is the caller's again. */
-    void (*done)(struct abr_job *job);
-} abr_job;
-
-/* Where and how a program runs. */
+/* What one plan of a model differs from another in. */
 typedef struct {
-    const abr_network *network; /* Borrowed. */
-    abr_pool *pool;             /* Borrowed for the program's jobs. */
-    int gpu;                    /* Its number, for a back end that has such. */
-    bool half;                  /* Products may round their inputs to float16. */
-    /* For ONNX Runtime, and only until `create` returns. */
-    const struct abr_provider *provider;
-    const char *path, *provider_options;
-    abr_network *unread; /* `network`, if it is left to the back end to give it its inputs and outputs. */
+    const abr_shape *inputs; /* One for each of the model's, for tensors; NULL for a frame. */
+    int height, width;       /* For a frame. */
+    bool raw_outputs;
+    abr_holding holding;
+} abr_plan_key;
+
+/* What a plan is to compute. All but the key is for a frame, and says what comes before and after the network. */
+typedef struct abr_plan_spec {
+    abr_plan_key key;
+    const abr_model *model; /* For the two functions. */
+    abr_shape input;        /* The network's. */
+    /* Adds FrameToTensor, and returns the network's input. */
+    abr_value *(*preprocess)(const struct abr_plan_spec *spec, abr_graph *graph);
+    /* Adds SelectCandidates, and returns the number of anchors. NULL if the model has no head. */
+    int64_t (*postprocess)(const struct abr_plan_spec *spec, abr_graph *graph, abr_value *const *outputs);
+    size_t head_outputs; /* `postprocess` reads this many of the first outputs, up to ABR_MAX_HEAD_OUTPUTS. */
+    bool finished_boxes; /* The output is [1,rows,columns], whose rows the model may choose anew in each run. */
+} abr_plan_spec;
+
+/* Where and how a program runs. The texts are read only until `create` returns. */
+typedef struct {
+    const struct abr_backend *backend;
+    int gpu;   /* Its number, for a back end that runs on one. */
+    bool half; /* Products may round their inputs to float16. */
+    const char *provider_options, *path;
+    abr_network *network; /* Borrowed. A back end with `dry_run` completes one that could be read only in part. */
+    int threads;
 } abr_target;
 
-typedef struct {
-    const char *name;
-
+typedef struct abr_backend {
+    const char *name;  /* As in abr_model_options. */
+    const char *where; /* For messages, such as "on the CPU". */
+    bool on_gpu, has_half;
+    bool drives_gpu; /* It reads frames in the device's memory, and its jobs have a scheduler of their own. */
+    const char *incremental_problem; /* As in abr_model_info. */
     abr_program *(*create)(abr_target target, abr_error *err);
     void (*destroy)(abr_program *program);
-
-    /* Takes a fused graph that was built from the program's network. The plan lies in the graph's arena, and ends with
-     * it. Returns NULL, with the graph failed, if it cannot. One thread at a time for a program. */
-    abr_plan *(*plan)(abr_program *program, abr_graph *graph, abr_holding holding);
-    /* For a plan that holds something. `picture` is NULL if it takes tensors. */
+    /* Fills an empty graph, with at least one sample's inputs and outputs. The plan lies in the graph's arena, and ends
+     * with it. Returns NULL, with the graph failed, if it cannot. One thread at a time for a program. */
+    abr_plan *(*plan)(abr_program *program, const abr_plan_spec *spec, abr_graph *graph);
+    /* Runs a list of samples, from within a task of the pool. Skips those that are not abr_sample_ok(). */
+    void (*run)(abr_plan *plan, abr_sample *samples, abr_worker *worker);
+    /* For an incremental plan. `picture` is NULL if it takes tensors. */
     size_t (*state_bytes)(const abr_plan *plan, const abr_picture *picture);
-
-    /* Returns at once, from any thread. Borrows the job and all that it points to until `done`. */
-    void (*start)(abr_job *job);
+    /* Only for a back end that reads the file itself, and so may run a network that Abreast cannot build. Runs a blank
+     * picture on the caller's thread. The outputs, without data, lie in the graph's arena; NULL if it fails. */
+    abr_tensor *(*dry_run)(abr_program *program, const abr_plan_spec *spec, abr_graph *graph);
 } abr_backend;
 
 extern const abr_backend abr_cpu_backend, abr_cuda_backend;
 
-/* Runs one sample through a plan of the CPU's, from within a task on its program's pool. */
-void abr_cpu_run_sample(const abr_plan *made, abr_sample *sample, abr_worker *worker);
+/* Fills the first four fields of `target`. */
+bool abr_target_choose(const abr_model_options *options, abr_target *target, abr_error *err);
+
+/* The `backend` option for a model that the native ones lack something for; NULL if that is not installed. */
+const char *abr_fallback_backend(abr_error *err);
 
 #endif

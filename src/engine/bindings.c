@@ -1,10 +1,6 @@
 #include "engine/bindings.h"
 
 #include "engine/model.h"
-#include "engine/wrapping.h"
-#include "graph/batch.h"
-#include "graph/fuse.h"
-#include "graph/upsample.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -29,103 +25,38 @@ void abr_binding_unref(abr_binding *binding)
         if (binding->plan && binding->plan->release)
             binding->plan->release(binding->plan);
         abr_graph_free(&binding->graph);
-        abr_graph_free(&binding->before);
-        abr_graph_free(&binding->after);
+
         free(binding);
     }
 }
 
-static void optimise(abr_graph *graph)
+static abr_value *preprocess(const abr_plan_spec *spec, abr_graph *graph)
 {
-    abr_graph_delay_upsampling(graph);
-    if (abr_graph_ok(graph))
-        abr_graph_fuse(graph);
+    return abr_input_build(&spec->model->input, graph, spec->key.height, spec->key.width);
 }
 
-abr_value **abr_build_for_frames(const abr_model *model, abr_graph *graph, int height, int width)
+static int64_t postprocess(const abr_plan_spec *spec, abr_graph *graph, abr_value *const *outputs)
 {
-    abr_value *input = abr_input_build(&model->input, graph, height, width);
-    return abr_network_build(&model->network, graph, &input);
+    return abr_head_build(&spec->model->head, graph, outputs);
 }
 
-bool abr_build_inputs(const abr_network *network, abr_graph *graph, const abr_shape *shapes, int64_t samples)
+abr_plan_spec abr_model_spec(const abr_model *model, abr_plan_key key)
 {
-    if (!(graph->inputs = abr_graph_alloc(graph, network->input_count, sizeof *graph->inputs)))
-        return false;
-    graph->input_count = network->input_count;
-    for (size_t i = 0; shapes && i < network->input_count; i++) {
-        abr_shape shape = shapes[i];
-        shape.dims[0] /= samples;
-        graph->inputs[i] = abr_graph_value(graph, network->inputs[i]->tensor.type, shape, NULL);
-    }
-    return true;
-}
-
-abr_value **abr_build_for_tensors(const abr_network *network, abr_graph *graph, const abr_shape *shapes,
-                                  int64_t samples)
-{
-    return abr_build_inputs(network, graph, shapes, samples) ? abr_network_build(network, graph, graph->inputs) : NULL;
-}
-
-static void prepare_for_frames(const abr_model *model, abr_binding *binding)
-{
-    abr_graph *graph = &binding->graph;
-    abr_value **outputs = abr_build_for_frames(model, graph, binding->key.height, binding->key.width);
-    if (outputs && model->head.layout != ABR_LAYOUT_RAW)
-        binding->anchors = abr_head_build(&model->head, graph, outputs);
-    if (outputs && binding->key.raw_outputs)
-        abr_network_set_outputs(&model->network, graph, outputs);
-    optimise(graph);
-}
-
-void abr_prepare_for_tensors(const abr_network *network, abr_graph *graph, const abr_shape *shapes, int64_t samples)
-{
-    abr_value **outputs = abr_build_for_tensors(network, graph, shapes, samples);
-    if (outputs)
-        abr_network_set_outputs(network, graph, outputs);
-    optimise(graph);
-}
-
-/* A loop over samples does the work of a batch in the cache and the memory of one. That holds while a sample outweighs
- * the weights, which a loop reads again for each. */
-int64_t abr_split_batch(const abr_network *network, abr_graph *graph, const abr_shape *shapes)
-{
-    enum { LEAST_MULTIPLY_ADDS_PER_WEIGHT = 32, LEAST_MULTIPLY_ADDS = 1 << 20 };
-    const int64_t samples = network->input_count && shapes[0].rank ? shapes[0].dims[0] : 0;
-    for (size_t i = 0; i < network->input_count; i++)
-        if (!shapes[i].rank || shapes[i].dims[0] != samples)
-            return 1;
-    if (samples < 2 || abr_graph_multiply_adds(graph) / samples <
-                           LEAST_MULTIPLY_ADDS + LEAST_MULTIPLY_ADDS_PER_WEIGHT * network->parameters)
-        return 1;
-    abr_graph single = { 0 };
-    abr_prepare_for_tensors(network, &single, shapes, samples);
-    if (!abr_graph_ok(&single) || !abr_graph_is_batch_of(graph, &single, samples)) {
-        abr_graph_free(&single);
-        return 1;
-    }
-    abr_graph_free(graph);
-    *graph = single;
-    return samples;
-}
-
-static abr_plan *plan_natively(const abr_model *model, abr_binding *binding)
-{
-    abr_graph *graph = &binding->graph;
-    if (!binding->key.inputs) {
-        prepare_for_frames(model, binding);
-    } else {
-        abr_prepare_for_tensors(&model->network, graph, binding->key.inputs, 1);
-        if (abr_graph_ok(graph) && !binding->key.holding)
-            binding->samples = abr_split_batch(&model->network, graph, binding->key.inputs);
-    }
-    return abr_graph_ok(graph) ? model->backend->plan(model->program, graph, binding->key.holding) : NULL;
+    const abr_head *head = &model->head;
+    return (abr_plan_spec){ key,
+                            model,
+                            abr_input_shape(&model->input, key.height, key.width),
+                            preprocess,
+                            head->layout == ABR_LAYOUT_RAW ? NULL : postprocess,
+                            head->boxes_output || head->scores_output ? 2 : 1,
+                            head->has_class_column };
 }
 
 static bool plan(abr_model *model, abr_binding *binding)
 {
     abr_graph *graph = &binding->graph;
-    if (!(binding->plan = (model->provider ? abr_wrapping_plan : plan_natively)(model, binding)))
+    const abr_plan_spec spec = abr_model_spec(model, binding->key);
+    if (!(binding->plan = model->backend->plan(model->program, &spec, graph)))
         return false;
     if (binding->key.inputs &&
         !(binding->key.inputs = abr_arena_copy(&graph->arena, binding->key.inputs,
@@ -134,20 +65,20 @@ static bool plan(abr_model *model, abr_binding *binding)
 
     size_t bytes = binding->plan->lane_bytes;
     for (size_t i = 0; i < graph->output_count; i++)
-        bytes += abr_value_bytes(graph->outputs[i]) * binding->samples;
+        bytes += abr_value_bytes(graph->outputs[i]) * binding->plan->samples;
     return bytes <= model->engine->memory_bytes ||
            abr_fail(&graph->error, ABR_NO_MEMORY, "a run needs %zu MB, and this process may use %zu", bytes >> 20,
                     model->engine->memory_bytes >> 20);
 }
 
-static abr_binding *make(abr_model *model, const abr_binding_key *key, abr_error *err)
+static abr_binding *make(abr_model *model, const abr_plan_key *key, abr_error *err)
 {
     abr_binding *binding = malloc(sizeof *binding);
     if (!binding) {
         abr_no_memory(err);
         return NULL;
     }
-    *binding = (abr_binding){ .references = 1, .key = *key, .samples = 1 };
+    *binding = (abr_binding){ .references = 1, .key = *key };
     if (plan(model, binding))
         return binding;
     if (err)
@@ -156,7 +87,7 @@ static abr_binding *make(abr_model *model, const abr_binding_key *key, abr_error
     return NULL;
 }
 
-static bool same_key(const abr_binding_key *a, const abr_binding_key *b, size_t input_count)
+static bool same_key(const abr_plan_key *a, const abr_plan_key *b, size_t input_count)
 {
     if (a->holding != b->holding)
         return false;
@@ -177,7 +108,7 @@ static void bring_forward(abr_bindings *bindings, size_t index, abr_binding *bin
     binding->references++;
 }
 
-static abr_binding *find(abr_model *model, const abr_binding_key *key)
+static abr_binding *find(abr_model *model, const abr_plan_key *key)
 {
     abr_bindings *bindings = &model->bindings;
     abr_binding *found = NULL;
@@ -198,7 +129,7 @@ static void keep(abr_bindings *bindings, abr_binding *binding)
     abr_binding_unref(oldest);
 }
 
-abr_binding *abr_model_bind(abr_model *model, const abr_binding_key *key, abr_error *err)
+abr_binding *abr_model_bind(abr_model *model, const abr_plan_key *key, abr_error *err)
 {
     if (!model->program) {
         abr_error_set(err, ABR_BAD_ARGUMENT, "the model was loaded only to be described");

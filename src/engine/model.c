@@ -1,13 +1,11 @@
 #include "engine/model.h"
 
-#include "backend/ort/library.h"
-#include "backend/ort/ort.h"
 #include "base/numbers.h"
 #include "base/version.h"
 #include "engine/survey.h"
-#include "engine/target.h"
 #include "onnx/read.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 static bool create_program(abr_model *model, abr_target target, abr_error *err)
@@ -32,10 +30,10 @@ static void destroy_program(abr_model *model)
 /* Makes the plan that will most likely be wanted, and so packs the weights. */
 static bool warm(abr_model *model, const abr_shape *fixed, abr_error *err)
 {
-    abr_binding_key key = { .inputs = fixed };
-    if (!model->frame_problem.code && (model->info.multiply_adds || model->provider))
-        key = (abr_binding_key){ NULL, model->input.height, model->input.width, model->settings.raw_outputs,
-                                 ABR_HOLD_NOTHING };
+    abr_plan_key key = { .inputs = fixed };
+    if (!model->frame_problem.code && (model->info.multiply_adds || model->backend->dry_run))
+        key = (abr_plan_key){ NULL, model->input.height, model->input.width, model->settings.raw_outputs,
+                              ABR_HOLD_NOTHING };
     else if (!fixed)
         return true;
     abr_binding *binding = abr_model_bind(model, &key, err);
@@ -56,7 +54,7 @@ static void fill_info(abr_model *model, abr_target target)
         .input_count = network->input_count,
         .output_count = network->output_count,
         .opset = network->opset,
-        .backend = model->provider ? model->provider->name : model->backend->name,
+        .backend = model->backend->name,
         .device = model->device,
         .kernels = model->program->kernels,
         .parameters = network->parameters,
@@ -72,10 +70,7 @@ static void fill_info(abr_model *model, abr_target target)
         .frame_problem = model->frame_problem.code ? model->frame_problem.message : NULL,
         .precision = target.half ? "fp16" : "fp32",
         .device_name = model->program->gpu ? model->program->gpu->name : NULL,
-        .native_problem = model->provider && model->native_problem.code ? model->native_problem.message : NULL,
-        .incremental_problem = model->provider
-                                   ? "incremental inference needs the native back end, and ONNX Runtime runs this model"
-                                   : NULL,
+        .incremental_problem = model->backend->incremental_problem,
         .producer = or_empty(network->producer),
         .domain = or_empty(network->domain),
         .description = or_empty(network->description),
@@ -85,10 +80,10 @@ static void fill_info(abr_model *model, abr_target target)
     };
 }
 
-/* A problem that ONNX Runtime might not have. */
+/* Keeps a problem that the fallback back end might not have. */
 static void note_lack(abr_model *model, const abr_error *problem)
 {
-    if (problem->code == ABR_UNSUPPORTED && !model->provider)
+    if (problem->code == ABR_UNSUPPORTED)
         model->native_problem = *problem;
 }
 
@@ -98,21 +93,19 @@ static void add_to(abr_error *problem, const char *more)
     abr_error_set(problem, first.code, "%s; %s", first.message, more);
 }
 
-static bool read_network(abr_model *model, abr_target *target, abr_error *err)
+static bool read_network(abr_model *model, const char *path, abr_error *err)
 {
     abr_network *network = &model->network;
-    if (!abr_onnx_read(network, target->path, err)) {
+    if (!abr_onnx_read(network, path, err)) {
         /* With that list it has been read whole, and only its layers are at fault. Otherwise it may be past a limit,
-         * and so goes to ONNX Runtime only if the caller says so. */
+         * and so goes to the fallback only if the caller says so. */
         if (network->unsupported)
             note_lack(model, err);
-        else if (err->code == ABR_UNSUPPORTED)
-            target->unread = network;
-        else
+        else if (err->code != ABR_UNSUPPORTED)
             return false;
-        if (target->unread && !model->provider)
+        else if (!model->backend->dry_run)
             add_to(err, "--backend ort may run it");
-        if (!(model->opaque = model->provider))
+        if (!(network->opaque = model->backend->dry_run))
             return false;
     }
     const char *names = abr_network_metadata(network, "names");
@@ -120,18 +113,33 @@ static bool read_network(abr_model *model, abr_target *target, abr_error *err)
     return !names || abr_labels_parse(&model->labels, &network->arena, names, err);
 }
 
+static bool choose_target(abr_model *model, const abr_model_options *options, abr_target *target, abr_error *err)
+{
+    if (!abr_target_choose(options, target, err))
+        return false;
+    model->backend = target->backend;
+    abr_station *station =
+        model->backend->drives_gpu ? abr_engine_gpu(model->engine, target->gpu, err) : &model->engine->cpu;
+    if (!station)
+        return false;
+    snprintf(model->device, sizeof model->device, model->backend->on_gpu ? "cuda:%d" : "cpu", target->gpu);
+    model->scheduler = &station->scheduler;
+    target->threads = abr_pool_threads(station->pool);
+    return true;
+}
+
 static bool load(abr_model *model, const char *path, const abr_model_options *options, abr_error *err)
 {
     abr_network *network = &model->network;
-    abr_target target;
-    if (!abr_target_choose(model, options, &target, err))
+    abr_target target = { .path = path, .network = network };
+    if (!choose_target(model, options, &target, err))
         return false;
-    target.path = path;
-    if (!read_network(model, &target, err) || (model->provider && !create_program(model, target, err)))
+    if (!read_network(model, path, err) || (model->backend->dry_run && !create_program(model, target, err)))
         return abr_error_prefix(err, "%s", path);
-
     const abr_shape *fixed = abr_survey_fixed_shapes(network);
-    abr_survey(model, fixed, options);
+    /* After a run at a size that the model dislikes, some providers fail at every size. */
+    if (!abr_survey(model, fixed, options))
+        destroy_program(model);
     note_lack(model, &model->run_problem);
     if (model->run_problem.code && !options->describe_only)
         return abr_fail(err, model->run_problem.code, "%s: %s", path, model->run_problem.message);
@@ -140,10 +148,6 @@ static bool load(abr_model *model, const char *path, const abr_model_options *op
         return false;
     model->settings = abr_input_settings(&model->input, network, &model->head);
 
-    /* After a run at a size that the model dislikes, OpenVINO fails at every size. */
-    if (model->failed_trial)
-        destroy_program(model);
-    target.unread = NULL;
     if (!model->program && !create_program(model, target, err))
         return false;
     fill_info(model, target);
@@ -170,7 +174,7 @@ static abr_model *create(abr_engine *engine, const char *path, const abr_model_o
     model->references = 1;
     model->engine = engine;
     model->callers.priority = 1;
-    model->native_problem = *lack;
+
     abr_bindings_init(&model->bindings);
     const bool loaded = load(model, path, options, err);
     *lack = model->native_problem;
@@ -186,8 +190,12 @@ static abr_model *create_on_either(abr_engine *engine, const char *path, abr_mod
     abr_model *native = create(engine, path, &options, &lack, err);
     if (!lack.code || options.backend)
         return native;
-    options.backend = "ort";
-    abr_model *other = abr_ort_open(&refusal) ? create(engine, path, &options, &lack, &refusal) : NULL;
+    options.backend = abr_fallback_backend(&refusal);
+    abr_model *other = options.backend ? create(engine, path, &options, &(abr_error){ 0 }, &refusal) : NULL;
+    if (other) {
+        other->native_problem = lack;
+        other->info.native_problem = other->native_problem.message;
+    }
     if (!other && (!native || native->run_problem.code))
         add_to(native ? &native->run_problem : err, refusal.message);
     abr_model_destroy(other ? native : NULL);

@@ -20,12 +20,9 @@ struct abr_model {
     abr_labels labels;
     abr_settings settings;
     abr_error run_problem, frame_problem;
-    abr_error native_problem; /* Why ONNX Runtime runs it unasked. */
+    abr_error native_problem; /* What the native back ends lack for it. */
 
     const abr_backend *backend;
-    const struct abr_provider *provider; /* NULL unless that is ONNX Runtime. */
-    bool opaque;       /* Its network cannot be built, and only says what ONNX Runtime takes and gives. */
-    bool failed_trial; /* In ONNX Runtime, as it was surveyed. */
     char device[sizeof "cuda:99"];
     abr_scheduler *scheduler;
     abr_program *program;

@@ -9,10 +9,10 @@
 
 enum { ASKING_PERIOD_NS = 50000000 };
 
-/* So that memory does not grow with the number of callers that wait. */
+/* Whether outputs are allocated only as the request starts, so that memory does not grow with the callers that wait. */
 static bool takes_late(const abr_model *model, abr_holding holding)
 {
-    return model->backend == &abr_cpu_backend && !holding;
+    return !model->backend->drives_gpu && !holding;
 }
 
 static abr_result *accept_frame(abr_model *model, const abr_request *request, abr_holding holding, abr_error *err)
@@ -30,19 +30,19 @@ static abr_result *accept_frame(abr_model *model, const abr_request *request, ab
         frame.gamma = abr_model_gamma(model, &settings);
     if (!abr_input_fit(&model->input, &frame, request->crop, &settings, &fitting, err))
         return NULL;
-    if (frame.memory == ABR_MEMORY_CUDA && model->backend != &abr_cuda_backend) {
+    if (frame.memory == ABR_MEMORY_CUDA && !model->backend->drives_gpu) {
         abr_error_set(err, ABR_BAD_ARGUMENT, "the frame is in a CUDA device's memory, but the model runs %s",
-                      model->provider ? "in ONNX Runtime" : "on the CPU");
+                      model->backend->where);
         return NULL;
     }
-    const abr_binding_key key = { NULL, fitting.height, fitting.width,
-                                  settings.raw_outputs || model->head.layout == ABR_LAYOUT_RAW, holding };
+    const abr_plan_key key = { NULL, fitting.height, fitting.width,
+                               settings.raw_outputs || model->head.layout == ABR_LAYOUT_RAW, holding };
     abr_binding *binding = abr_model_bind(model, &key, err);
     if (!binding)
         return NULL;
     const abr_changes changes =
         holding && !model->program->gpu ? abr_picture_cells(&fitting.picture) : (abr_changes){ 0 };
-    const abr_result_room room = { abr_min(settings.max_objects, binding->anchors),
+    const abr_result_room room = { abr_min(settings.max_objects, binding->plan->anchors),
                                    (size_t)changes.rows * changes.columns, request->profile,
                                    takes_late(model, holding) };
     abr_result *result = abr_result_create(model, binding, room, err);
@@ -112,14 +112,14 @@ static abr_result *accept_tensors(abr_model *model, const abr_request *request, 
     if (match_tensors(&model->network, request, memset(tensors, 0, count * sizeof *tensors), err)) {
         for (size_t i = 0; i < count; i++)
             shapes[i] = abr_shape_of(&tensors[i]);
-        binding = abr_model_bind(model, &(abr_binding_key){ .inputs = shapes, .holding = holding }, err);
+        binding = abr_model_bind(model, &(abr_plan_key){ .inputs = shapes, .holding = holding }, err);
     }
     abr_result *result =
         binding
             ? abr_result_create(model, binding,
                                 (abr_result_room){ .steps = request->profile, .late = takes_late(model, holding) }, err)
             : NULL;
-    for (int64_t sample = 0; result && sample < binding->samples; sample++)
+    for (int64_t sample = 0; result && sample < binding->plan->samples; sample++)
         for (size_t i = 0; i < count; i++) {
             const size_t bytes = abr_value_bytes(binding->graph.inputs[i]);
             result->samples[sample].inputs[i] = bytes ? (const char *)tensors[i].data + sample * bytes : (char *)result;

@@ -21,10 +21,10 @@ static void *carve(carver *c, size_t count, size_t size)
 static void lay_out(abr_result *r, carver *c, abr_result_room room)
 {
     const abr_graph *graph = &r->binding->graph;
-    const size_t samples = r->binding->samples, steps = room.steps ? r->binding->plan->step_count : 0;
+    const size_t samples = r->binding->plan->samples, steps = room.steps ? r->binding->plan->step_count : 0;
     carve(c, 1, sizeof *r);
     r->samples = carve(c, samples, sizeof *r->samples);
-    r->info.output_count = r->binding->open_outputs ? r->model->network.output_count : graph->output_count;
+    r->info.output_count = r->binding->plan->open_outputs ? r->model->network.output_count : graph->output_count;
     r->outputs = carve(c, r->info.output_count, sizeof *r->outputs);
     r->objects = carve(c, room.objects, sizeof *r->objects);
     r->nms_nodes = carve(c, room.objects, sizeof *r->nms_nodes);
@@ -41,7 +41,7 @@ static void lay_out(abr_result *r, carver *c, abr_result_room room)
                                           .outputs = outputs,
                                           .step_ns = room.steps ? memset(step_ns, 0, steps * sizeof *step_ns) : NULL,
                                           .state.cells = cells,
-                                          .open_outputs = r->binding->open_outputs ? r->outputs : NULL };
+                                          .open_outputs = r->binding->plan->open_outputs ? r->outputs : NULL };
     }
 }
 
@@ -50,13 +50,13 @@ static void lay_out_outputs(abr_result *r, carver *c)
     const abr_graph *graph = &r->binding->graph;
     for (size_t i = 0; i < graph->output_count; i++) {
         const abr_value *value = graph->outputs[i];
-        char *data = carve(c, r->binding->samples, abr_value_bytes(value));
+        char *data = carve(c, r->binding->plan->samples, abr_value_bytes(value));
         abr_tensor *output = &r->outputs[i];
         *output = (abr_tensor){ sizeof *output, r->model->network.declared_outputs[i].name, value->type,
                                 value->shape.rank, .data = data };
         memcpy(output->dims, value->shape.dims, value->shape.rank * sizeof output->dims[0]);
-        output->dims[0] *= r->binding->samples;
-        for (int64_t sample = 0; data && sample < r->binding->samples; sample++)
+        output->dims[0] *= r->binding->plan->samples;
+        for (int64_t sample = 0; data && sample < r->binding->plan->samples; sample++)
             r->samples[sample].outputs[i] = data + sample * abr_value_bytes(value);
     }
 }
@@ -71,8 +71,8 @@ static bool take_large_parts(abr_result *r, abr_error *err)
             return false;
         lay_out_outputs(r, &(carver){ .base = r->output_block });
     }
-    if (r->binding->anchors &&
-        !(r->candidate_block = abr_recycler_take(recycler, r->binding->anchors * sizeof(abr_candidate), err)))
+    if (r->binding->plan->anchors &&
+        !(r->candidate_block = abr_recycler_take(recycler, r->binding->plan->anchors * sizeof(abr_candidate), err)))
         return false;
     r->samples->candidates = r->candidate_block;
     return true;
@@ -160,7 +160,7 @@ static void collect(abr_result *r)
         info->infer_ns = sample->finished_ns - first->prepared_ns;
         info->core_ns += sample->core_ns;
         add_launch(&r->device, &sample->device);
-        info->work += sample->work / (double)r->binding->samples;
+        info->work += sample->work / (double)r->binding->plan->samples;
         for (size_t i = 0; i < info->step_count && !r->error.code; i++) {
             r->steps[i].time_ns += sample->step_ns[i];
             r->steps[i].multiply_adds += sample == first ? 0 : r->binding->plan->steps[i].multiply_adds;
@@ -200,14 +200,16 @@ static void begin(abr_entry *entry)
 {
     abr_result *r = (abr_result *)entry;
     if (!take_large_parts(r, &r->error))
-        for (int64_t i = 0; i < r->binding->samples; i++)
+        for (int64_t i = 0; i < r->binding->plan->samples; i++)
             r->samples[i].error = r->error;
 }
 
 void abr_result_enter(abr_result *r, abr_queue *queue, void *stream_context)
 {
     const abr_task task = { .traced = true, .stream_context = stream_context, .ticket = r->info.ticket };
-    r->entry = (abr_entry){ .job = { .task = task, .plan = r->binding->plan, .samples = r->samples },
+    r->entry = (abr_entry){ task,
+                            r->binding->plan,
+                            r->samples,
                             .claim = { queue, &r->binding->costs, .capture_ns = r->info.capture_ns },
                             .backend = r->model->backend,
                             .begins = r->takes_late ? begin : NULL,
@@ -216,7 +218,7 @@ void abr_result_enter(abr_result *r, abr_queue *queue, void *stream_context)
 
 bool abr_result_cancel(abr_result *r)
 {
-    for (int64_t i = 0; i < r->binding->samples; i++)
+    for (int64_t i = 0; i < r->binding->plan->samples; i++)
         atomic_store(&r->samples[i].cancelled, true);
     return abr_scheduler_withdraw(r->model->scheduler, &r->entry, NULL);
 }

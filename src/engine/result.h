@@ -41,7 +41,7 @@ struct abr_result {
 typedef struct {
     size_t objects, cells;
     bool steps;
-    bool late; /* The large parts are taken only as it starts. Its back end must skip a sample that has failed. */
+    bool late; /* The outputs and candidates are allocated only as it starts. */
 } abr_result_room;
 
 /* A result with room for all that `binding` gives, and for `room`. Takes the reference to `binding`, even if it fails.

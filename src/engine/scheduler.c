@@ -31,12 +31,12 @@ static void start(abr_entry *first)
         next = entry_of(entry->claim.next);
         if (entry->begins)
             entry->begins(entry);
-        entry->last_sample->next = next ? next->job.samples : NULL;
+        entry->last_sample->next = next ? next->samples : NULL;
         entry->arrangement = first->claim.arrangement;
         entry->batch_size = count;
     }
-    first->job.task.takes_help = first->claim.takes_help;
-    first->backend->start(&first->job);
+    first->task.takes_help = first->claim.takes_help;
+    abr_pool_post(first->scheduler->pool, &first->task);
 }
 
 static void carry_out(abr_scheduler *s)
@@ -47,8 +47,8 @@ static void carry_out(abr_scheduler *s)
         abr_entry *entry = entry_of(decision.claim);
         if ((entry->dropped = decision.action == ABR_POLICY_DROP)) {
             /* Through a worker, since whoever called may hold the lock that `ended` takes. */
-            entry->job.task = (abr_task){ .run = end_dropped };
-            abr_pool_post(s->pool, &entry->job.task);
+            entry->task = (abr_task){ .run = end_dropped };
+            abr_pool_post(s->pool, &entry->task);
         } else {
             start(entry);
         }
@@ -85,7 +85,7 @@ static bool charge(abr_scheduler *s, abr_entry *entry, abr_timing *timing)
     int64_t core_ns = 0, count = 0;
     double work = 0;
     bool completed = true;
-    for (const abr_sample *sample = entry->job.samples; sample; sample = sample->next, count++) {
+    for (const abr_sample *sample = entry->samples; sample; sample = sample->next, count++) {
         core_ns += sample->core_ns;
         work += sample->work;
         completed = completed && !sample->error.code;
@@ -98,16 +98,18 @@ static bool charge(abr_scheduler *s, abr_entry *entry, abr_timing *timing)
     return completed;
 }
 
-static void job_done(abr_job *job)
+static void run_job(abr_task *task, abr_worker *worker)
 {
-    abr_entry *first = (abr_entry *)job;
+    abr_entry *first = (abr_entry *)task;
+    first->backend->run(first->plan, first->samples, worker);
+
     abr_scheduler *s = first->scheduler;
     abr_timing timing = { 0 };
     bool completed = true;
     pthread_mutex_lock(&s->lock);
     for (abr_claim *claim = &first->claim; claim; claim = claim->next) {
         completed = charge(s, entry_of(claim), &timing) && completed;
-        timing.wall_ns = entry_of(claim)->last_sample->finished_ns - job->samples->started_ns;
+        timing.wall_ns = entry_of(claim)->last_sample->finished_ns - first->samples->started_ns;
     }
     abr_policy_end(&s->policy, &first->claim, completed ? &timing : NULL);
     pthread_mutex_unlock(&s->lock);
@@ -181,10 +183,10 @@ void abr_scheduler_leave(abr_scheduler *s, abr_queue *queue)
 
 static void adopt(abr_scheduler *s, abr_entry *entry)
 {
-    entry->job.done = job_done;
+    entry->task.run = run_job;
     entry->scheduler = s;
-    entry->claim.bytes = entry->job.plan->lane_bytes;
-    for (entry->last_sample = entry->job.samples; entry->last_sample->next;)
+    entry->claim.bytes = entry->plan->lane_bytes;
+    for (entry->last_sample = entry->samples; entry->last_sample->next;)
         entry->last_sample = entry->last_sample->next;
 }
 

@@ -9,9 +9,11 @@
 
 typedef struct abr_scheduler abr_scheduler;
 
-/* One request. The caller sets the job's `plan`, `samples` and label, the start of the claim, `backend` and `ended`. */
+/* One request. The caller sets the task's label, `plan`, `samples`, the start of the claim, `backend` and `ended`. */
 typedef struct abr_entry {
-    abr_job job;
+    abr_task task;
+    abr_plan *plan;
+    abr_sample *samples;
     abr_claim claim;
     const abr_backend *backend;
     /* If set, called under the lock just before it starts. */

@@ -1,6 +1,6 @@
 #include "engine/survey.h"
 
-#include "engine/wrapping.h"
+#include "backend/prepare.h"
 #include "vision/sketch.h"
 
 #include <string.h>
@@ -47,12 +47,18 @@ static void learn(abr_model *model, const abr_graph *graph, abr_value *const *ou
     }
 }
 
-/* For an image model that only ONNX Runtime can run. */
-static void learn_by_trial(abr_model *model, const abr_model_options *options)
+static abr_tensor *dry_run(const abr_model *model, abr_graph *graph, int height, int width)
+{
+    const abr_plan_spec spec = abr_model_spec(model, (abr_plan_key){ .height = height, .width = width });
+    return model->backend->dry_run(model->program, &spec, graph);
+}
+
+/* For an image model that cannot be built. Returns whether every dry run succeeded. */
+static bool learn_by_dry_run(abr_model *model, const abr_model_options *options)
 {
     abr_image_input *input = &model->input;
     abr_graph graph = { 0 };
-    abr_tensor *seen = abr_wrapping_try(model, &graph, input->height, input->width);
+    abr_tensor *seen = dry_run(model, &graph, input->height, input->width);
     if (seen && seen->rank == 3 && !seen->dims[1]) /* It chooses its own boxes, and a blank picture has none. */
         seen->dims[1] = 1;
     abr_value **outputs = seen ? abr_sketch(&model->network, &graph, seen) : NULL;
@@ -71,9 +77,10 @@ static void learn_by_trial(abr_model *model, const abr_model_options *options)
     }
     int height, width;
     input->shrinks = !model->frame_problem.code && abr_input_smaller(input, &height, &width) &&
-                     abr_wrapping_try(model, &graph, height, width);
-    model->failed_trial = !abr_graph_ok(&graph);
+                     dry_run(model, &graph, height, width);
+    const bool ran = abr_graph_ok(&graph);
     abr_graph_free(&graph);
+    return ran;
 }
 
 static void note_failure(abr_model *model, const abr_error *cause, bool fixed, abr_layout wanted)
@@ -91,23 +98,24 @@ static void note_failure(abr_model *model, const abr_error *cause, bool fixed, a
         model->frame_problem = *cause;
 }
 
-void abr_survey(abr_model *model, const abr_shape *fixed, const abr_model_options *options)
+bool abr_survey(abr_model *model, const abr_shape *fixed, const abr_model_options *options)
 {
     abr_network *network = &model->network;
+    const abr_image_input *input = &model->input;
     const bool takes_frames = abr_input_describe(&model->input, network, &model->frame_problem);
     if (!takes_frames && !fixed && !*network->unsupported)
-        return;
+        return true;
+
     abr_graph graph = { 0 };
-    abr_value **outputs = model->opaque  ? NULL
-                          : takes_frames ? abr_build_for_frames(model, &graph, model->input.height, model->input.width)
-                                         : abr_build_for_tensors(network, &graph, fixed, 1);
+    abr_value *frame = takes_frames ? abr_input_build(input, &graph, input->height, input->width) : NULL;
+    abr_value **outputs =
+        frame ? abr_network_build(network, &graph, &frame) : abr_build_for_tensors(network, &graph, fixed, 1);
     if (outputs)
         learn(model, &graph, outputs, fixed, options);
-    else if (!model->provider)
+    else if (!model->backend->dry_run)
         note_failure(model, &graph.error, fixed, options->layout);
-    else if (takes_frames)
-        learn_by_trial(model, options);
     abr_graph_free(&graph);
+    return outputs || !takes_frames || !model->backend->dry_run || learn_by_dry_run(model, options);
 }
 
 void abr_survey_guess(const abr_network *network, abr_error *lack)

@@ -8,8 +8,8 @@
 const abr_shape *abr_survey_fixed_shapes(abr_network *network);
 
 /* Builds the network at its default size, to learn its cost, its outputs and their layout. What stands in the way of
- * running it, or of giving it frames, is left in the model. */
-void abr_survey(abr_model *model, const abr_shape *fixed, const abr_model_options *options);
+ * running it, or of giving it frames, is left in the model. False if a dry run failed. */
+bool abr_survey(abr_model *model, const abr_shape *fixed, const abr_model_options *options);
 
 /* For a network that takes tensors of free sizes: fills `lack` if, at a likely size, Abreast lacks what it needs. */
 void abr_survey_guess(const abr_network *network, abr_error *lack);

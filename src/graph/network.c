@@ -32,7 +32,7 @@ const char *abr_network_metadata(const abr_network *network, const char *key)
 
 abr_value **abr_network_build(const abr_network *network, abr_graph *graph, abr_value *const *inputs)
 {
-    if (*network->unsupported)
+    if (*network->unsupported || network->opaque)
         abr_graph_fail(graph, ABR_UNSUPPORTED, "Abreast lacks these operators: %s", network->unsupported);
     abr_value **values = abr_graph_alloc(graph, network->symbol_count, sizeof *values);
     abr_value **outputs = abr_graph_alloc(graph, network->output_count, sizeof *outputs);

@@ -77,7 +77,8 @@ typedef struct {
     const char *producer, *domain, *description, *graph_name, *graph_description;
     int64_t version;
     uint64_t parameters;
-    const char *unsupported; /* The types that Abreast lacks, separated by ", ". */
+    const char *unsupported; /* The types that Abreast lacks, separated by ", ". NULL if it was read only in part. */
+    bool opaque; /* It cannot be built, and only says what a back end that reads the file itself takes and gives. */
 } abr_network;
 
 void abr_network_free(abr_network *network);

@@ -10,7 +10,7 @@ enum { HEIGHT = 96, WIDTH = 160 };
 static abr_binding *bind_frames(const abr_rig *rig)
 {
     abr_binding *binding =
-        abr_model_bind(rig->model, &(abr_binding_key){ NULL, HEIGHT, WIDTH, .raw_outputs = true }, NULL);
+        abr_model_bind(rig->model, &(abr_plan_key){ NULL, HEIGHT, WIDTH, .raw_outputs = true }, NULL);
     require(binding);
     return binding;
 }
@@ -104,12 +104,10 @@ static void two_regions_that_cover_an_output_give_the_dense_bits(void **state)
 static void a_batch_runs_as_a_loop_in_the_memory_of_one_sample(void **state)
 {
     abr_rig *rig = *state;
-    abr_binding *one =
-        abr_model_bind(rig->model, &(abr_binding_key){ .inputs = &ABR_SHAPE(1, 3, HEIGHT, WIDTH) }, NULL);
-    abr_binding *five =
-        abr_model_bind(rig->model, &(abr_binding_key){ .inputs = &ABR_SHAPE(5, 3, HEIGHT, WIDTH) }, NULL);
+    abr_binding *one = abr_model_bind(rig->model, &(abr_plan_key){ .inputs = &ABR_SHAPE(1, 3, HEIGHT, WIDTH) }, NULL);
+    abr_binding *five = abr_model_bind(rig->model, &(abr_plan_key){ .inputs = &ABR_SHAPE(5, 3, HEIGHT, WIDTH) }, NULL);
     require(one && five);
-    assert_int_equal(five->samples, 5);
+    assert_int_equal(five->plan->samples, 5);
     assert_int_equal(five->plan->lane_bytes, one->plan->lane_bytes);
     abr_binding_unref(one);
     abr_binding_unref(five);
@@ -118,7 +116,7 @@ static void a_batch_runs_as_a_loop_in_the_memory_of_one_sample(void **state)
 static int deferred_convolutions(abr_rig *rig, bool raw_outputs)
 {
     abr_binding *binding =
-        abr_model_bind(rig->model, &(abr_binding_key){ NULL, 64, 64, .raw_outputs = raw_outputs }, NULL);
+        abr_model_bind(rig->model, &(abr_plan_key){ NULL, 64, 64, .raw_outputs = raw_outputs }, NULL);
     require(binding);
     int count = 0;
     for (const abr_step *step = ((const abr_cpu_plan *)binding->plan)->steps; step; step = step->next)

@@ -2,6 +2,7 @@
 #include "backend/cpu/incremental/run.h"
 #include "backend/cpu/incremental/tracker.h"
 #include "backend/cpu/lower.h"
+#include "backend/prepare.h"
 #include "graph/demand.h"
 #include "graph/integers.h"
 
@@ -11,7 +12,7 @@
 typedef struct {
     abr_program base;
     const abr_kernels *kernels;
-    abr_pool *pool;
+    int threads;
     abr_weights weights;
     /* The lanes that no job is using. Jobs run on workers, so there are never more than those. */
     pthread_mutex_t lock;
@@ -21,17 +22,16 @@ typedef struct {
 
 static abr_program *create(abr_target target, abr_error *err)
 {
-    abr_pool *pool = target.pool;
     const abr_kernels *kernels = abr_kernels_choose(err);
-    cpu_program *program = kernels ? calloc(1, sizeof *program + abr_pool_threads(pool) * sizeof(abr_pages)) : NULL;
+    cpu_program *program = kernels ? calloc(1, sizeof *program + target.threads * sizeof(abr_pages)) : NULL;
     if (!program) {
         if (kernels)
             abr_no_memory(err);
         return NULL;
     }
-    program->base.kernels = kernels->name;
+    program->base = (abr_program){ target.network, .kernels = kernels->name };
     program->kernels = kernels;
-    program->pool = pool;
+    program->threads = target.threads;
     program->weights.network = target.network;
     pthread_mutex_init(&program->lock, NULL);
     return &program->base;
@@ -47,13 +47,15 @@ static void destroy(abr_program *base)
     free(program);
 }
 
-static abr_plan *plan(abr_program *base, abr_graph *graph, abr_holding holding)
+abr_plan *abr_cpu_plan_graph(abr_plan base, abr_graph *graph, abr_holding holding)
 {
-    cpu_program *program = (cpu_program *)base;
+    if (!abr_graph_ok(graph))
+        return NULL;
+    cpu_program *program = (cpu_program *)base.program;
     abr_planner p = { .graph = graph,
                       .kernels = program->kernels,
                       .weights = &program->weights,
-                      .threads = abr_pool_threads(program->pool),
+                      .threads = program->threads,
                       .last_step = &p.steps };
     abr_graph_use_integers(graph);
     abr_graph_defer(graph);
@@ -64,10 +66,18 @@ static abr_plan *plan(abr_program *base, abr_graph *graph, abr_holding holding)
     abr_cpu_plan *made = abr_graph_alloc(graph, 1, sizeof *made);
     if (!made)
         return NULL;
-    *made = (abr_cpu_plan){ { base, abr_lane_lay_out(&p.lane), infos, p.step_count, NULL }, p.steps, tracking };
+    base.lane_bytes = abr_lane_lay_out(&p.lane);
+    base.steps = infos;
+    base.step_count = p.step_count;
+    *made = (abr_cpu_plan){ base, p.steps, tracking };
     for (const abr_step *step = p.steps; step; step = step->next)
         *infos++ = step->info;
     return &made->base;
+}
+
+static abr_plan *plan(abr_program *program, const abr_plan_spec *spec, abr_graph *graph)
+{
+    return abr_cpu_plan_graph(abr_prepare(program, spec, graph), graph, spec->key.holding);
 }
 
 static size_t state_bytes(const abr_plan *made, const abr_picture *picture)
@@ -99,12 +109,12 @@ static void run_plan(const abr_cpu_plan *made, abr_pass *pass)
         abr_run_incrementally(made->tracking, pass);
         return;
     }
-    for (const abr_step *step = made->steps; step && abr_pass_goes_on(pass); step = step->next)
+    for (const abr_step *step = made->steps; step && abr_sample_ok(pass->sample); step = step->next)
         abr_step_run(step, pass);
     pass->sample->work = 1;
 }
 
-void abr_cpu_run_sample(const abr_plan *made, abr_sample *sample, abr_worker *worker)
+static void run_sample(const abr_plan *made, abr_sample *sample, abr_worker *worker)
 {
     cpu_program *program = (cpu_program *)made->program;
     sample->started_ns = sample->prepared_ns = abr_now_ns();
@@ -119,18 +129,11 @@ void abr_cpu_run_sample(const abr_plan *made, abr_sample *sample, abr_worker *wo
     sample->core_ns = sample->finished_ns - sample->started_ns + abr_worker_helped_ns(worker) - helped_ns;
 }
 
-static void run_job(abr_task *task, abr_worker *worker)
+static void run(abr_plan *made, abr_sample *samples, abr_worker *worker)
 {
-    abr_job *job = (abr_job *)task;
-    for (abr_sample *sample = job->samples; sample; sample = sample->next)
-        abr_cpu_run_sample(job->plan, sample, worker);
-    job->done(job);
+    for (abr_sample *sample = samples; sample; sample = sample->next)
+        run_sample(made, sample, worker);
 }
 
-static void start(abr_job *job)
-{
-    job->task.run = run_job;
-    abr_pool_post(((cpu_program *)job->plan->program)->pool, &job->task);
-}
-
-const abr_backend abr_cpu_backend = { "native", create, destroy, plan, state_bytes, start };
+const abr_backend abr_cpu_backend = { "native",     "on the CPU", .create = create,          .destroy = destroy,
+                                      .plan = plan, .run = run,   .state_bytes = state_bytes };

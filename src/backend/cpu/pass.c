@@ -1,14 +1,6 @@
 /* Running one step of a pass, and keeping its time. */
 #include "backend/cpu/plan.h"
 
-bool abr_pass_goes_on(const abr_pass *pass)
-{
-    abr_sample *sample = pass->sample;
-    if (!sample->error.code && atomic_load_explicit(&sample->cancelled, memory_order_relaxed))
-        abr_error_set(&sample->error, ABR_CANCELLED, "the request was cancelled");
-    return !sample->error.code;
-}
-
 typedef struct {
     const abr_step *step;
     const abr_pass *pass;

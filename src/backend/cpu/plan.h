@@ -107,8 +107,8 @@ static inline abr_cursor abr_step_cursor(const abr_step *step, const abr_pass *p
     return abr_region_cursor(pass->region, (int64_t)(tile / step->tiles) * pass->grain, pass->grain);
 }
 
-/* False once the sample has failed or been cancelled. */
-bool abr_pass_goes_on(const abr_pass *pass);
+/* Plans a prepared graph, given the plan that abr_prepare() returns. NULL if the graph has failed. */
+abr_plan *abr_cpu_plan_graph(abr_plan base, abr_graph *graph, abr_holding holding);
 
 /* Runs a step on its own region. That is running its tiles, on the pass's, and then counting its time. */
 void abr_step_run(const abr_step *step, abr_pass *pass);

@@ -1,6 +1,7 @@
-/* The CUDA back end: its programs, and how its jobs start. */
+/* The CUDA back end: its programs, and its entries in the interface. */
 #include "backend/cuda/proof.h"
 #include "backend/cuda/run.h"
+#include "backend/prepare.h"
 #include "graph/demand.h"
 
 #include <stdlib.h>
@@ -49,9 +50,7 @@ static abr_program *create(abr_target target, abr_error *err)
         free(program);
         return NULL;
     }
-    program->base = (abr_program){ program->device->architecture, &program->device->base };
-    program->network = target.network;
-    program->pool = target.pool;
+    program->base = (abr_program){ target.network, program->device->architecture, &program->device->base };
     program->half = target.half;
     if (abr_cuda_prove(program, err))
         return &program->base;
@@ -59,13 +58,16 @@ static abr_program *create(abr_target target, abr_error *err)
     return NULL;
 }
 
-static abr_plan *plan(abr_program *base, abr_graph *graph, abr_holding holding)
+static abr_plan *plan(abr_program *base, const abr_plan_spec *spec, abr_graph *graph)
 {
-    abr_cuda_program *program = (abr_cuda_program *)base;
+    const abr_plan prepared = abr_prepare(base, spec, graph);
+    if (!abr_graph_ok(graph))
+        return NULL;
     abr_graph_defer(graph);
-    abr_plan *made = (abr_plan *)abr_cuda_plan_make(program, graph, holding, program->fixed_launch);
-    abr_network_evict(program->network, NULL, PTRDIFF_MAX);
-    return made;
+    abr_cuda_plan *made =
+        abr_cuda_plan_make(prepared, graph, spec->key.holding, ((abr_cuda_program *)base)->fixed_launch);
+    abr_network_evict(base->network, NULL, PTRDIFF_MAX);
+    return (abr_plan *)made;
 }
 
 static size_t state_bytes(const abr_plan *made, const abr_picture *picture)
@@ -74,18 +76,7 @@ static size_t state_bytes(const abr_plan *made, const abr_picture *picture)
     return ((const abr_cuda_plan *)made)->incremental.state_bytes;
 }
 
-static void run_job(abr_task *task, abr_worker *worker)
-{
-    (void)worker;
-    abr_job *job = (abr_job *)task;
-    abr_cuda_run((abr_cuda_plan *)job->plan, job->samples);
-    job->done(job);
-}
-
-static void start(abr_job *job)
-{
-    job->task.run = run_job;
-    abr_pool_post(((abr_cuda_program *)job->plan->program)->pool, &job->task);
-}
-
-const abr_backend abr_cuda_backend = { "native", create, destroy, plan, state_bytes, start };
+const abr_backend abr_cuda_backend = {
+    "native",         "on a CUDA device", .on_gpu = true, .has_half = true,    .drives_gpu = true,
+    .create = create, .destroy = destroy, .plan = plan,   .run = abr_cuda_run, .state_bytes = state_bytes
+};

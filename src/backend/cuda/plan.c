@@ -37,13 +37,15 @@ static bool describe(abr_cuda_plan *plan, abr_graph *graph)
     return infos;
 }
 
-abr_cuda_plan *abr_cuda_plan_make(abr_cuda_program *program, abr_graph *graph, abr_holding holding, int fixed_launch)
+abr_cuda_plan *abr_cuda_plan_make(abr_plan base, abr_graph *graph, abr_holding holding, int fixed_launch)
 {
+    const abr_cuda_program *program = (abr_cuda_program *)base.program;
     abr_error *err = &graph->error;
     abr_cuda_plan *plan = abr_graph_alloc(graph, 1, sizeof *plan);
     if (!plan || !abr_device_enter(program->device, err))
         return NULL;
-    plan->base = (abr_plan){ &program->base, .release = release };
+    plan->base = base;
+    plan->base.release = release;
     plan->graph = graph;
     plan->holding = holding;
     const int most_samples = fixed_launch ? fixed_launch : ABR_MOST_LAUNCH;

@@ -11,8 +11,6 @@
 typedef struct {
     abr_program base;
     abr_cuda_device *device;
-    const abr_network *network;
-    abr_pool *pool;
     bool half;
     int fixed_launch; /* If not 0, the size of a launch, in place of measuring. */
     bool always_incremental;
@@ -74,7 +72,7 @@ static inline size_t abr_tensor_room(const abr_value *value)
     return abr_round_up(abr_value_bytes(value), ABR_DEVICE_ALIGNMENT);
 }
 
-/* As the back end's `plan`. `fixed_launch` is as in the program. */
-abr_cuda_plan *abr_cuda_plan_make(abr_cuda_program *program, abr_graph *graph, abr_holding holding, int fixed_launch);
+/* Plans a prepared graph, given the plan that abr_prepare() returns. `fixed_launch` is as in the program. */
+abr_cuda_plan *abr_cuda_plan_make(abr_plan base, abr_graph *graph, abr_holding holding, int fixed_launch);
 
 #endif

@@ -40,7 +40,7 @@ static bool compare(abr_cuda_plan *plan, const problem *p, abr_error *err)
     if (!got)
         return false;
     abr_sample sample = { .inputs = (const void *[]){ p->x }, .outputs = (void *[]){ got } };
-    abr_cuda_run(plan, &sample);
+    abr_cuda_run(&plan->base, &sample, NULL);
     *err = sample.error;
     for (int i = 0; i < OUTPUTS && !err->code; i++)
         if (!(fabs(got[i] - expected(p, i)) < 1e-4))
@@ -66,7 +66,7 @@ bool abr_cuda_prove(abr_cuda_program *program, abr_error *err)
     graph.inputs = &x;
     graph.outputs = &y;
 
-    abr_cuda_plan *plan = abr_cuda_plan_make(program, &graph, ABR_HOLD_NOTHING, 1);
+    abr_cuda_plan *plan = abr_cuda_plan_make((abr_plan){ &program->base, .samples = 1 }, &graph, ABR_HOLD_NOTHING, 1);
     const bool proved = plan && compare(plan, &p, &graph.error);
     if (plan)
         plan->base.release(&plan->base);

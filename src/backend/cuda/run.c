@@ -41,10 +41,10 @@ static void board(job_run *run, launch *l, abr_sample *sample)
     const int place = l->times.launch_size;
     abr_cuda_slot *slot = &l->bay->slots[place];
     sample->started_ns = sample->prepared_ns = l->times.start_ns;
-    if (atomic_load(&sample->cancelled)) {
-        abr_error_set(&sample->error, ABR_CANCELLED, "the request was cancelled");
-    } else if (abr_sample_upload(run->plan, sample, &l->bay->rooms[place], slot, run->upload) &&
-               (!run->plan->holding || abr_slot_lend_state(run->plan, run->chain, sample, slot))) {
+    if (!abr_sample_ok(sample))
+        return;
+    if (abr_sample_upload(run->plan, sample, &l->bay->rooms[place], slot, run->upload) &&
+        (!run->plan->holding || abr_slot_lend_state(run->plan, run->chain, sample, slot))) {
         l->samples[l->times.launch_size++] = sample;
         l->times.upload_bytes += sample->device.upload_bytes;
         run->report.typical = run->report.typical && !slot->full;
@@ -153,8 +153,10 @@ static void run_launches(job_run *run)
     end(run, &launches[!turn]);
 }
 
-void abr_cuda_run(abr_cuda_plan *plan, abr_sample *samples)
+void abr_cuda_run(abr_plan *base, abr_sample *samples, abr_worker *worker)
 {
+    (void)worker;
+    abr_cuda_plan *plan = (abr_cuda_plan *)base;
     const abr_cuda_program *program = abr_program_of(plan);
     job_run run = { plan, program->device, .next = samples, .report.typical = true };
     abr_job_report *report = &run.report;

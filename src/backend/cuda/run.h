@@ -5,6 +5,6 @@
 #include "backend/cuda/plan.h"
 
 /* Returns when every sample has ended, and the device has no more use for its memory. */
-void abr_cuda_run(abr_cuda_plan *plan, abr_sample *samples);
+void abr_cuda_run(abr_plan *base, abr_sample *samples, abr_worker *worker);
 
 #endif

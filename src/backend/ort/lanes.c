@@ -1,7 +1,7 @@
 #include "backend/ort/lanes.h"
 
 #include "backend/ort/describe.h"
-#include "backend/ort/providers.h"
+#include "backend/ort/ort.h"
 #include "base/numbers.h"
 
 #include <string.h>
@@ -26,11 +26,11 @@ bool abr_ort_lanes_init(abr_ort_lanes *lanes, const abr_target *target, abr_erro
     pthread_mutex_init(&lanes->lock, NULL);
     pthread_cond_init(&lanes->freed, NULL);
     lanes->network = target->network;
-    lanes->threads = abr_pool_threads(target->pool);
+    lanes->threads = target->threads;
     if (!abr_ort_open(err) || !(lanes->session = abr_ort_session_create(target, &lanes->folder, err)) ||
-        (target->unread && !abr_ort_describe_session(lanes->session, target->unread, err)))
+        (!target->network->unsupported && !abr_ort_describe_session(lanes->session, target->network, err)))
         return false;
-    for (int64_t i = target->provider->on_gpu ? abr_min(GPU_LANES, lanes->threads) : lanes->threads; i--;)
+    for (int64_t i = target->backend->on_gpu ? abr_min(GPU_LANES, lanes->threads) : lanes->threads; i--;)
         if (!add_lane(lanes, err))
             return false;
     return true;

@@ -1,39 +1,52 @@
-/* The back end that gives the file itself to ONNX Runtime. It is planned from what surrounds the model, not from the
- * model's graph, so abr_ort_plan() stands in for its `plan`. It holds nothing for a stream. */
+/* The back end that gives the file itself to ONNX Runtime. Its plan is two CPU plans around a run of the session. */
 #ifndef ABR_BACKEND_ORT_ORT_H
 #define ABR_BACKEND_ORT_ORT_H
 
-#include "backend/backend.h"
+#include "backend/ort/lanes.h"
+#include "base/recycler.h"
 
 #define ABR_ORT_MOST_BATCH 8
-#define ABR_ORT_MOST_READ 2 /* Outputs that candidates are drawn from. */
 
-extern const abr_backend abr_ort_backend;
-
-typedef struct abr_provider {
-    const char *name; /* Such as "ort:cpu". */
-    bool on_gpu;
-    bool halves; /* It can run a float32 model in float16. */
-} abr_provider;
-
-/* NULL if there is none of that name. */
-const abr_provider *abr_ort_provider(const char *name);
-
-/* Runs a model of one input once, on zeros and on the caller's thread, and gives each output's type and shape. */
-bool abr_ort_try(abr_program *base, const abr_shape *input, abr_tensor *outputs, abr_error *err);
-
-/* The graphs are borrowed for as long as the plan. */
 typedef struct {
-    /* A sample's inputs and outputs, with no nodes. Outputs whose shapes are not known are left out. */
-    abr_graph *ends;
-    abr_graph *before; /* From a frame to the model's input; NULL for tensors. */
-    abr_graph *after;  /* From the model's first outputs to candidates; NULL if there are none. */
-    bool ragged;       /* The input of `after` is [1,rows,columns], and a run may give fewer rows. */
-    int most_batch;    /* Up to this many samples, stacked along their first axes, stay apart. */
-    uint64_t multiply_adds;
-} abr_surroundings;
+    abr_program base;
+    bool on_gpu;
+    abr_program *cpu; /* For what comes before and after the model. */
+    abr_ort_lanes lanes;
+    abr_recycler *recycler; /* For open outputs. */
+} abr_ort_program;
 
-/* As a back end's `plan`, for the graph `ends`. */
-abr_plan *abr_ort_plan(abr_program *base, const abr_surroundings *around);
+/* A graph that runs on the CPU, before or after the session. All zero is none. */
+typedef struct {
+    abr_graph graph;
+    abr_plan *plan;
+} abr_ort_part;
+
+/* Its steps are `before`, the model and `after`, where it has them. */
+typedef struct {
+    abr_plan base;
+    abr_graph *io;       /* A sample's inputs and outputs, with no nodes. */
+    abr_ort_part before; /* From a frame to the model's input. */
+    abr_ort_part after;  /* From the model's first outputs to candidates. */
+    bool ragged;         /* The input of `after` is [1,rows,columns], and a run may give fewer rows. */
+    int most_batch;      /* Up to this many samples, stacked along their first axes, stay apart. */
+    abr_value **inputs;  /* The model's, for one sample. */
+    int64_t *rows;       /* For each input of `io`, what abr_indexed_rows() gives. */
+} abr_ort_plan;
+
+/* There is one for each execution provider, such as "ort:cpu". NULL if none has that name. */
+const abr_backend *abr_ort_backend(const char *name);
+
+/* The functions of abr_backend, which all providers share. */
+abr_program *abr_ort_create(abr_target target, abr_error *err);
+void abr_ort_destroy(abr_program *base);
+abr_plan *abr_ort_plan_make(abr_program *base, const abr_plan_spec *spec, abr_graph *graph);
+void abr_ort_run(abr_plan *base, abr_sample *samples, abr_worker *worker);
+abr_tensor *abr_ort_dry_run(abr_program *base, const abr_plan_spec *spec, abr_graph *graph);
+
+/* The caller owns the result. The library must be open. Remove `folder` after the session, even if this fails. */
+OrtSession *abr_ort_session_create(const abr_target *target, abr_ort_folder *folder, abr_error *err);
+
+/* The room in a lane for a run of that many samples. */
+size_t abr_ort_room_bytes(const abr_ort_plan *plan, int samples);
 
 #endif

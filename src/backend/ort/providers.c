@@ -1,4 +1,5 @@
-#include "backend/ort/providers.h"
+/* ONNX Runtime's execution providers, each as a back end, and a session on one. */
+#include "backend/ort/ort.h"
 
 #include "base/numbers.h"
 
@@ -102,31 +103,39 @@ static bool add_openvino(OrtSessionOptions *options, const abr_target *target, s
     offer(s, "device_type", "CPU");
     if (strcmp(setting(s, "device_type"), "CPU") == 0) {
         offer(s, "precision", "FP32");
-        offer_number(s, "num_of_threads", abr_pool_threads(target->pool));
+        offer_number(s, "num_of_threads", target->threads);
     }
     return ABR_ORT(ABR_NO_DEVICE, err, SessionOptionsAppendExecutionProvider_OpenVINO_V2, options, s->keys, s->values,
                    s->count);
 }
 
 typedef struct {
-    abr_provider provider;
+    abr_backend backend;
     const char *their_name, *package;
     bool (*add)(OrtSessionOptions *options, const abr_target *target, settings *s, abr_error *err);
     bool compiles_later; /* For a new shape, it may open the weights again. */
 } provider_row;
 
+#define BACKEND(name, on_gpu, has_half)                                                                 \
+    {                                                                                                   \
+        name, "in ONNX Runtime", on_gpu, has_half,                                                      \
+            .incremental_problem =                                                                      \
+                "incremental inference needs the native back end, and ONNX Runtime runs this model",    \
+            abr_ort_create, abr_ort_destroy, abr_ort_plan_make, abr_ort_run, .dry_run = abr_ort_dry_run \
+    }
+
 static const provider_row providers[] = {
-    { { "ort:cpu", false, false }, "CPUExecutionProvider", "onnxruntime", add_cpu, false },
-    { { "ort:cuda", true, false }, "CUDAExecutionProvider", "onnxruntime-gpu", add_cuda, false },
-    { { "ort:tensorrt", true, true }, "TensorrtExecutionProvider", "onnxruntime-gpu", add_tensorrt, true },
-    { { "ort:openvino", false, false }, "OpenVINOExecutionProvider", "onnxruntime-openvino", add_openvino, true },
+    { BACKEND("ort:cpu", false, false), "CPUExecutionProvider", "onnxruntime", add_cpu, false },
+    { BACKEND("ort:cuda", true, false), "CUDAExecutionProvider", "onnxruntime-gpu", add_cuda, false },
+    { BACKEND("ort:tensorrt", true, true), "TensorrtExecutionProvider", "onnxruntime-gpu", add_tensorrt, true },
+    { BACKEND("ort:openvino", false, false), "OpenVINOExecutionProvider", "onnxruntime-openvino", add_openvino, true },
 };
 
-const abr_provider *abr_ort_provider(const char *name)
+const abr_backend *abr_ort_backend(const char *name)
 {
     for (size_t i = 0; i < ABR_COUNT(providers); i++)
-        if (strcmp(name, providers[i].provider.name) == 0)
-            return &providers[i].provider;
+        if (strcmp(name, providers[i].backend.name) == 0)
+            return &providers[i].backend;
     return NULL;
 }
 
@@ -146,14 +155,14 @@ static bool check_built_in(const provider_row *row, abr_error *err)
 
 static bool configure(OrtSessionOptions *options, const abr_target *target, abr_error *err)
 {
-    const provider_row *row = (const provider_row *)target->provider;
+    const provider_row *row = (const provider_row *)target->backend;
     settings s = { 0 };
     char *text = strdup(target->provider_options ? target->provider_options : "");
     /* Its threads share the cores with the workers and the decoders, so they must not spin. */
     const bool done =
         (text || abr_no_memory(err)) && parse(&s, text, err) && check_built_in(row, err) &&
         ABR_ORT(ABR_NO_DEVICE, err, SetSessionLogSeverityLevel, options, ABR_ORT_LOGGING_LEVEL_FATAL) &&
-        ABR_ORT(ABR_NO_DEVICE, err, SetIntraOpNumThreads, options, abr_pool_threads(target->pool)) &&
+        ABR_ORT(ABR_NO_DEVICE, err, SetIntraOpNumThreads, options, target->threads) &&
         ABR_ORT(ABR_NO_DEVICE, err, AddSessionConfigEntry, options, "session.intra_op.allow_spinning", "0") &&
         row->add(options, target, &s, err);
     free(text);
@@ -170,7 +179,7 @@ static bool open_session(const abr_target *target, const OrtSessionOptions *opti
                abr_file_check_unchanged(&network->file, target->path, err);
     const bool made = abr_ort_folder_make(folder, network, basename(target->path), err) &&
                       ABR_ORT(ABR_BAD_MODEL, err, CreateSession, abr_ort.env, folder->model, options, session);
-    if (!((const provider_row *)target->provider)->compiles_later)
+    if (!((const provider_row *)target->backend)->compiles_later)
         abr_ort_folder_remove(folder);
     return made;
 }

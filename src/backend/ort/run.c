@@ -1,5 +1,5 @@
 /* A job's samples go through ONNX Runtime in stacks, of as many as provably stay apart. */
-#include "backend/ort/plan.h"
+#include "backend/ort/ort.h"
 
 #include "backend/ort/indices.h"
 #include "base/numbers.h"
@@ -7,7 +7,7 @@
 #include <string.h>
 
 typedef struct {
-    const abr_ort_wrapping *plan;
+    const abr_ort_plan *plan;
     abr_ort_program *program;
     const abr_network *network;
     abr_worker *worker;
@@ -17,21 +17,22 @@ typedef struct {
 } stack;
 
 /* A lane's room has the rows of a ragged output, and then the inputs, unless they can be read where they are. */
-static size_t ragged_bytes(const abr_ort_wrapping *plan)
+static size_t ragged_bytes(const abr_ort_plan *plan)
 {
-    return plan->around.ragged ? abr_round_up(abr_value_bytes(plan->around.after->inputs[0]), ABR_CACHE_LINE) : 0;
+    return plan->ragged ? abr_round_up(abr_value_bytes(plan->after.graph.inputs[0]), ABR_CACHE_LINE) : 0;
 }
 
-static size_t staged_bytes(const abr_ort_wrapping *plan, size_t input, int samples)
+static size_t staged_bytes(const abr_ort_plan *plan, size_t input, int samples)
 {
-    return plan->before || samples > 1 ? abr_round_up(samples * abr_value_bytes(plan->inputs[input]), ABR_CACHE_LINE)
-                                       : 0;
+    return plan->before.plan || samples > 1
+               ? abr_round_up(samples * abr_value_bytes(plan->inputs[input]), ABR_CACHE_LINE)
+               : 0;
 }
 
-size_t abr_ort_room_bytes(const abr_ort_wrapping *plan, int samples)
+size_t abr_ort_room_bytes(const abr_ort_plan *plan, int samples)
 {
     size_t bytes = ragged_bytes(plan);
-    for (size_t i = 0; i < (plan->before ? 1 : plan->around.ends->input_count); i++)
+    for (size_t i = 0; i < (plan->before.plan ? 1 : plan->io->input_count); i++)
         bytes += staged_bytes(plan, i, samples);
     return bytes;
 }
@@ -45,14 +46,14 @@ static abr_tensor tensor_of(const abr_value *value, int samples, const void *dat
 }
 
 /* Runs `before` or `after` for a sample. */
-static void run_part(const stack *s, const abr_plan *part, abr_sample *sample, const void **inputs, void *output)
+static void run_part(const stack *s, abr_plan *part, abr_sample *sample, const void **inputs, void *output)
 {
     abr_sample own = { .inputs = inputs,
                        .outputs = &output,
                        .picture = sample->picture,
                        .threshold = sample->threshold,
                        .candidates = sample->candidates };
-    abr_cpu_run_sample(part, &own, s->worker);
+    abr_cpu_backend.run(part, &own, s->worker);
     if (own.error.code)
         sample->error = own.error;
     sample->candidate_count = own.candidate_count;
@@ -68,8 +69,8 @@ static void stage_inputs(const stack *s)
         const size_t bytes = abr_value_bytes(s->plan->inputs[i]), staged = staged_bytes(s->plan, i, s->count);
         s->lane->inputs[i] = tensor_of(s->plan->inputs[i], s->count, staged ? room : s->samples[0]->inputs[i]);
         for (int k = 0; staged && k < s->count; k++)
-            if (s->plan->before)
-                run_part(s, s->plan->before, s->samples[k], NULL, room + k * bytes);
+            if (s->plan->before.plan)
+                run_part(s, s->plan->before.plan, s->samples[k], NULL, room + k * bytes);
             else
                 memcpy(room + k * bytes, s->samples[k]->inputs[i], bytes);
         room += staged;
@@ -88,10 +89,10 @@ static bool check_output(const stack *s, size_t index, const abr_value *expected
 
 static void give_known_outputs(const stack *s, int k)
 {
-    const abr_graph *ends = s->plan->around.ends;
+    const abr_graph *io = s->plan->io;
     abr_sample *sample = s->samples[k];
-    for (size_t i = 0; i < ends->output_count && check_output(s, i, ends->outputs[i], &sample->error); i++) {
-        const size_t bytes = abr_value_bytes(ends->outputs[i]);
+    for (size_t i = 0; i < io->output_count && check_output(s, i, io->outputs[i], &sample->error); i++) {
+        const size_t bytes = abr_value_bytes(io->outputs[i]);
         const char *data = (const char *)s->lane->outputs[i].data + k * bytes;
         if (data != sample->outputs[i])
             memcpy(sample->outputs[i], data, bytes);
@@ -116,7 +117,7 @@ static void give_open_outputs(const stack *s, abr_sample *sample)
 /* The rows that are missing score 0, which passes no threshold. */
 static const void *fill_rows(const stack *s, abr_error *err)
 {
-    const abr_value *all = s->plan->around.after->inputs[0];
+    const abr_value *all = s->plan->after.graph.inputs[0];
     const abr_tensor *output = s->lane->outputs;
     abr_value given = *all;
     given.shape.dims[0] = abr_max(output->dims[0], 1);
@@ -130,39 +131,39 @@ static const void *fill_rows(const stack *s, abr_error *err)
 
 static void select_candidates(const stack *s, int k)
 {
-    const abr_graph *after = s->plan->around.after;
+    const abr_graph *after = &s->plan->after.graph;
     abr_sample *sample = s->samples[k];
-    const void *inputs[ABR_ORT_MOST_READ] = { 0 };
+    const void *inputs[ABR_MAX_HEAD_OUTPUTS] = { 0 };
     for (size_t i = 0; i < after->input_count && !sample->error.code; i++)
-        if (s->plan->around.ragged)
+        if (s->plan->ragged)
             inputs[i] = fill_rows(s, &sample->error);
         else if (check_output(s, i, after->inputs[i], &sample->error))
             inputs[i] = (const char *)s->lane->outputs[i].data + k * abr_value_bytes(after->inputs[i]);
     if (!sample->error.code)
-        run_part(s, s->plan->after, sample, inputs, NULL);
+        run_part(s, s->plan->after.plan, sample, inputs, NULL);
 }
 
 static bool run_in_lane(const stack *s, abr_error *err)
 {
-    const abr_graph *ends = s->plan->around.ends;
+    const abr_graph *io = s->plan->io;
     stage_inputs(s);
-    for (size_t i = 0; s->count == 1 && i < ends->output_count; i++)
-        s->lane->outputs[i] = tensor_of(ends->outputs[i], 1, s->samples[0]->outputs[i]);
+    for (size_t i = 0; s->count == 1 && i < io->output_count; i++)
+        s->lane->outputs[i] = tensor_of(io->outputs[i], 1, s->samples[0]->outputs[i]);
     int64_t core_ns = 0;
     const int64_t start_ns = abr_now_ns();
     const bool ran = abr_ort_lane_run(&s->program->lanes, s->lane, &core_ns, err);
     const int64_t run_ns = abr_now_ns() - start_ns;
     for (int k = 0; k < s->count; k++) {
         abr_sample *sample = s->samples[k];
-        sample->prepared_ns = s->plan->before ? start_ns : sample->started_ns;
+        sample->prepared_ns = s->plan->before.plan ? start_ns : sample->started_ns;
         sample->core_ns += core_ns / s->count;
         if (sample->step_ns)
-            sample->step_ns[s->plan->before != NULL] += run_ns;
+            sample->step_ns[s->plan->before.plan != NULL] += run_ns;
         if (!ran || sample->error.code)
             continue;
         sample->work = 1;
         sample->open_outputs ? give_open_outputs(s, sample) : give_known_outputs(s, k);
-        if (s->plan->after)
+        if (s->plan->after.plan)
             select_candidates(s, k);
     }
     return ran;
@@ -187,31 +188,29 @@ static void run_stack(stack s)
             run_stack((stack){ s.plan, s.program, s.network, s.worker, s.samples + k, .count = 1 });
 }
 
-static bool may_run(const abr_ort_wrapping *plan, const abr_network *network, abr_sample *sample)
+static bool may_run(const abr_ort_plan *plan, const abr_network *network, abr_sample *sample)
 {
-    if (atomic_load_explicit(&sample->cancelled, memory_order_relaxed))
-        return abr_fail(&sample->error, ABR_CANCELLED, "the request was cancelled");
-    for (size_t i = 0; i < plan->around.ends->input_count; i++)
+    if (!abr_sample_ok(sample))
+        return false;
+    for (size_t i = 0; i < plan->io->input_count; i++)
         if (!abr_indices_check(plan->inputs[i], sample->inputs[i], plan->rows[i], &sample->error))
             return abr_error_prefix(&sample->error, "input '%s'", network->inputs[i]->tensor.name);
     return true;
 }
 
-void abr_ort_run_job(abr_task *task, abr_worker *worker)
+void abr_ort_run(abr_plan *base, abr_sample *samples, abr_worker *worker)
 {
-    abr_job *job = (abr_job *)task;
-    const abr_ort_wrapping *plan = (const abr_ort_wrapping *)job->plan;
-    abr_ort_program *program = (abr_ort_program *)job->plan->program;
-    for (abr_sample *sample = job->samples; sample;) {
-        abr_sample *samples[ABR_ORT_MOST_BATCH];
+    const abr_ort_plan *plan = (const abr_ort_plan *)base;
+    const abr_network *network = base->program->network;
+    for (abr_sample *sample = samples; sample;) {
+        abr_sample *stacked[ABR_ORT_MOST_BATCH];
         int count = 0;
-        for (; sample && count < plan->around.most_batch; sample = sample->next)
-            if (may_run(plan, program->lanes.network, sample))
-                samples[count++] = sample;
+        for (; sample && count < plan->most_batch; sample = sample->next)
+            if (may_run(plan, network, sample))
+                stacked[count++] = sample;
             else
                 sample->started_ns = sample->prepared_ns = sample->finished_ns = abr_now_ns();
         if (count)
-            run_stack((stack){ plan, program, program->lanes.network, worker, samples, .count = count });
+            run_stack((stack){ plan, (abr_ort_program *)base->program, network, worker, stacked, .count = count });
     }
-    job->done(job);
 }

@@ -62,7 +62,7 @@ static void copy_answer(const abr_tracking *tracking, abr_sample *sample, bool h
 static void run_stages(abr_update *u, abr_state_head *head)
 {
     abr_sample *sample = u->pass->sample;
-    for (const abr_stage *stage = u->tracking->stages; stage && abr_pass_goes_on(u->pass); stage = stage->next)
+    for (const abr_stage *stage = u->tracking->stages; stage && abr_sample_ok(u->pass->sample); stage = stage->next)
         abr_update_stage(u, stage);
     sample->work = u->exact_products ? (double)u->products / (double)u->exact_products : 1;
     head->empty = u->bare;

@@ -1,0 +1,207 @@
+/* This back end's programs and plans. */
+#include "backend/ort/ort.h"
+
+#include "backend/cpu/plan.h"
+#include "backend/ort/indices.h"
+#include "backend/prepare.h"
+#include "graph/batch.h"
+#include "graph/build.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A model that chooses its own boxes may give any number up to this. */
+enum { MOST_RAGGED_ROWS = 10000 };
+
+void abr_ort_destroy(abr_program *base)
+{
+    abr_ort_program *program = (abr_ort_program *)base;
+    abr_ort_lanes_free(&program->lanes);
+    if (program->cpu)
+        abr_cpu_backend.destroy(program->cpu);
+    abr_recycler_destroy(program->recycler);
+    free(program);
+}
+
+abr_program *abr_ort_create(abr_target target, abr_error *err)
+{
+    abr_ort_program *program = calloc(1, sizeof *program);
+    if (!program) {
+        abr_no_memory(err);
+        return NULL;
+    }
+    program->base = (abr_program){ target.network, .kernels = abr_ort.title };
+    program->on_gpu = target.backend->on_gpu;
+    if (abr_ort_lanes_init(&program->lanes, &target, err) && (program->recycler = abr_recycler_create(NULL, err)) &&
+        (program->cpu = abr_cpu_backend.create(target, err)))
+        return &program->base;
+    abr_ort_destroy(&program->base);
+    return NULL;
+}
+
+abr_tensor *abr_ort_dry_run(abr_program *base, const abr_plan_spec *spec, abr_graph *graph)
+{
+    abr_ort_lanes *lanes = &((abr_ort_program *)base)->lanes;
+    abr_tensor input = { .type = base->network->inputs[0]->tensor.type, .rank = spec->input.rank };
+    memcpy(input.dims, spec->input.dims, sizeof input.dims);
+    abr_graph_value(graph, input.type, spec->input, NULL); /* Which checks its size. */
+    abr_tensor *outputs = abr_graph_alloc(graph, base->network->output_count, sizeof *outputs);
+    if (!outputs)
+        return NULL;
+    abr_ort_lane *lane = abr_ort_lane_take(lanes, abr_tensor_bytes(&input), &graph->error);
+    if (lane) {
+        input.data = memset(lane->room.data, 0, abr_tensor_bytes(&input));
+        lane->inputs[0] = input;
+        abr_ort_lane_run(lanes, lane, &(int64_t){ 0 }, &graph->error);
+        for (size_t i = 0; i < base->network->output_count; i++) {
+            outputs[i] = lane->outputs[i];
+            outputs[i].data = NULL;
+        }
+        abr_ort_lane_return(lanes, lane);
+    }
+    if (abr_graph_ok(graph))
+        return outputs;
+    abr_error_prepend(&graph->error, "a blank picture of %dx%d", spec->key.height, spec->key.width);
+    return NULL;
+}
+
+/* Each size is proved by itself, since a graph may keep two samples apart and yet mix three. */
+static int most_stacked(const abr_network *network, const abr_graph *single, abr_graph *scratch)
+{
+    abr_shape *shapes = abr_graph_alloc(scratch, network->input_count, sizeof *shapes);
+    bool apart = shapes && network->input_count;
+    for (size_t i = 0; apart && i < network->input_count; i++)
+        apart = single->inputs[i]->shape.rank && network->inputs[i]->tensor.dims[0] < 0;
+    int most = 1;
+    while (apart && most < ABR_ORT_MOST_BATCH) {
+        for (size_t i = 0; i < network->input_count; i++) {
+            shapes[i] = single->inputs[i]->shape;
+            shapes[i].dims[0] *= most + 1;
+        }
+        abr_graph whole = { 0 };
+        abr_prepare_for_tensors(network, &whole, shapes, 1);
+        apart = abr_graph_ok(&whole) && abr_graph_is_batch_of(&whole, single, most + 1);
+        most += apart;
+        abr_graph_free(&whole);
+    }
+    return most;
+}
+
+/* Where Abreast can build the model, that gives the outputs' shapes and the cost, and shows whether samples stay apart.
+ * Returns the multiply-adds. */
+static uint64_t look_inside(abr_ort_plan *plan, const abr_plan_spec *spec)
+{
+    const abr_ort_program *program = (abr_ort_program *)plan->base.program;
+    const abr_network *network = program->base.network;
+    const abr_shape *tensors = spec->key.inputs;
+    abr_graph *io = plan->io, inside = { 0 };
+    abr_prepare_for_tensors(network, &inside, tensors ? tensors : &spec->input, 1);
+    const bool built = abr_graph_ok(&inside), gives_outputs = tensors || spec->key.raw_outputs;
+    if (built && tensors && !program->on_gpu)
+        plan->base.samples = abr_split_batch(network, &inside, tensors);
+    if (built && plan->base.samples == 1 && (tensors || spec->input.dims[0] == 1))
+        plan->most_batch = most_stacked(network, &inside, io);
+    if (built && gives_outputs && (io->outputs = abr_graph_alloc(io, inside.output_count, sizeof *io->outputs)))
+        for (size_t i = 0; i < inside.output_count; i++)
+            io->outputs[io->output_count++] =
+                abr_graph_value(io, inside.outputs[i]->type, inside.outputs[i]->shape, NULL);
+    plan->base.open_outputs = gives_outputs && !built;
+    plan->ragged = !tensors && !built && spec->finished_boxes;
+    const uint64_t multiply_adds = built ? abr_graph_multiply_adds(&inside) : 0;
+    abr_graph_free(&inside);
+    return multiply_adds;
+}
+
+static void plan_part(abr_ort_plan *plan, abr_ort_part *part)
+{
+    const abr_plan base = { ((abr_ort_program *)plan->base.program)->cpu, .samples = 1 };
+    if ((part->plan = abr_cpu_plan_graph(base, &part->graph, ABR_HOLD_NOTHING)))
+        plan->base.lane_bytes += part->plan->lane_bytes;
+    else if (abr_graph_ok(plan->io))
+        plan->io->error = part->graph.error;
+}
+
+static void plan_before(abr_ort_plan *plan, const abr_plan_spec *spec)
+{
+    abr_graph *graph = &plan->before.graph;
+    abr_value *input = spec->preprocess(spec, graph);
+    if ((plan->inputs = graph->outputs = abr_graph_alloc(graph, 1, sizeof *graph->outputs)))
+        graph->outputs[graph->output_count++] =
+            abr_build_cast(graph, input, plan->base.program->network->inputs[0]->tensor.type);
+    plan_part(plan, &plan->before);
+}
+
+/* The dry run also lets the provider prepare for this size before a frame is waiting. */
+static void plan_after(abr_ort_plan *plan, const abr_plan_spec *spec)
+{
+    const abr_tensor *seen = abr_ort_dry_run(plan->base.program, spec, plan->io);
+    abr_graph *graph = &plan->after.graph;
+    if (!seen || !(graph->inputs = abr_graph_alloc(plan->io, spec->head_outputs, sizeof *graph->inputs)))
+        return;
+    abr_value *wide[ABR_MAX_HEAD_OUTPUTS];
+    graph->input_count = spec->head_outputs;
+    for (size_t i = 0; i < graph->input_count; i++) {
+        const int64_t *dims = seen[i].dims;
+        const abr_shape shape =
+            plan->ragged ? ABR_SHAPE(1, abr_max(dims[1], MOST_RAGGED_ROWS), dims[2]) : abr_shape_of(&seen[i]);
+        graph->inputs[i] = abr_graph_value(graph, seen[i].type, shape, NULL);
+        wide[i] = abr_build_cast(graph, graph->inputs[i], ABR_FLOAT32);
+    }
+    plan->base.anchors = spec->postprocess(spec, graph, wide);
+    if (abr_graph_ok(graph))
+        abr_graph_prune(graph);
+    plan_part(plan, &plan->after);
+}
+
+static const char *shape_text(abr_graph *graph, const abr_value *value)
+{
+    return value ? abr_arena_text(&graph->arena, abr_shape_text(&value->shape).text, &graph->error) : "?";
+}
+
+static bool describe(abr_ort_plan *plan, uint64_t multiply_adds)
+{
+    enum { MOST_STEPS = 3 };
+    abr_graph *io = plan->io;
+    abr_step_info *steps = abr_graph_alloc(io, MOST_STEPS, sizeof *steps);
+    if (!(plan->base.steps = steps))
+        return false;
+    if (plan->before.plan)
+        *steps++ = (abr_step_info){ "frame", "frame to tensor", .shape = shape_text(io, plan->inputs[0]) };
+    *steps++ = (abr_step_info){ "model", "onnx runtime", shape_text(io, io->output_count ? io->outputs[0] : NULL),
+                                .multiply_adds = multiply_adds };
+    if (plan->after.plan)
+        *steps++ = (abr_step_info){ "candidates", "select candidates", .shape = "" };
+    plan->base.step_count = steps - plan->base.steps;
+    plan->base.lane_bytes += abr_ort_room_bytes(plan, 1);
+    return abr_graph_ok(io);
+}
+
+static void release(abr_plan *base)
+{
+    abr_graph_free(&((abr_ort_plan *)base)->before.graph);
+    abr_graph_free(&((abr_ort_plan *)base)->after.graph);
+}
+
+abr_plan *abr_ort_plan_make(abr_program *base, const abr_plan_spec *spec, abr_graph *graph)
+{
+    abr_ort_plan *plan = abr_graph_alloc(graph, 1, sizeof *plan);
+    if (!plan)
+        return NULL;
+    *plan = (abr_ort_plan){ { base, .samples = 1, .release = release }, graph, .most_batch = 1 };
+    const uint64_t multiply_adds = look_inside(plan, spec);
+    if (spec->key.inputs) {
+        abr_build_inputs(base->network, graph, spec->key.inputs, plan->base.samples);
+        plan->inputs = graph->inputs;
+    } else {
+        plan_before(plan, spec);
+        if (spec->postprocess)
+            plan_after(plan, spec);
+    }
+    plan->rows = abr_graph_alloc(graph, graph->input_count, sizeof *plan->rows);
+    for (size_t i = 0; plan->rows && i < graph->input_count; i++)
+        plan->rows[i] = abr_indexed_rows(base->network, i);
+    if (describe(plan, multiply_adds))
+        return &plan->base;
+    release(&plan->base);
+    return NULL;
+}
