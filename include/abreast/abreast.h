@@ -10,6 +10,7 @@
 #ifndef ABREAST_ABREAST_H
 #define ABREAST_ABREAST_H
 
+#include <abreast/cuda_ipc.h>
 #include <abreast/engine.h>
 #include <abreast/error.h>
 #include <abreast/frame.h>

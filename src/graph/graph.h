@@ -156,6 +156,11 @@ __attribute__((format(printf, 3, 4), returns_nonnull)) abr_value *abr_graph_fail
 /* From the graph's arena; NULL if the graph has failed. */
 void *abr_graph_alloc(abr_graph *graph, size_t count, size_t size);
 
+static inline const char *abr_graph_text(abr_graph *graph, const char *text)
+{
+    return abr_graph_ok(graph) ? abr_arena_text(&graph->arena, text, &graph->error) : NULL;
+}
+
 /* A value that no node produces. `data` is borrowed, and NULL for an input. */
 abr_value *abr_graph_value(abr_graph *graph, abr_type type, abr_shape shape, const void *data);
 

@@ -2,7 +2,6 @@
 
 import base64
 import os
-import subprocess
 import tempfile
 import threading
 from pathlib import Path
@@ -181,14 +180,3 @@ def test_tensors_come_from_and_go_to_a_fake_cuda_region(serve, models, memory, c
     client.unregister_cuda_shared_memory("r")
     register("left for the exit", handle, 0, 1)
     server.stop()
-
-
-def test_the_drivers_calls_are_declared_as_nvidia_does(nvidia):
-    source = """#include <cuda.h>
-        #include "server/regions/driver.h"
-        #define SAME(f, ...) _Static_assert(__builtin_types_compatible_p(__typeof__(f), unsigned(__VA_ARGS__)), #f);
-        REGION_DRIVER_CALLS(SAME)
-        _Static_assert(sizeof(CUipcMemHandle) == 64, "handle");
-        _Static_assert((int)REGION_CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS == CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS, "flag");"""
-    command = ["cc", "-fsyntax-only", f"-I{ROOT}", f"-I{nvidia / 'cuda_runtime' / 'include'}", "-xc", "-"]
-    subprocess.run(command, input=source, text=True, check=True)

@@ -1,7 +1,6 @@
 /* The CPU back end: its programs, and a job's walk through a plan. */
 #include "backend/cpu/incremental/run.h"
 #include "backend/cpu/incremental/tracker.h"
-#include "backend/cpu/lower.h"
 #include "backend/prepare.h"
 #include "graph/demand.h"
 #include "graph/integers.h"
@@ -52,7 +51,7 @@ abr_plan *abr_cpu_plan_graph(abr_plan base, abr_graph *graph, abr_holding holdin
     if (!abr_graph_ok(graph))
         return NULL;
     cpu_program *program = (cpu_program *)base.program;
-    abr_planner p = { .graph = graph,
+    abr_planner p = { .base.graph = graph,
                       .kernels = program->kernels,
                       .weights = &program->weights,
                       .threads = program->threads,
@@ -60,7 +59,7 @@ abr_plan *abr_cpu_plan_graph(abr_plan base, abr_graph *graph, abr_holding holdin
     abr_graph_use_integers(graph);
     abr_graph_defer(graph);
     abr_tracker_start(&p, holding);
-    abr_lower(&p);
+    abr_cpu_lower(&p);
     const abr_tracking *tracking = abr_tracker_finish(&p);
     abr_step_info *infos = abr_graph_alloc(graph, p.step_count, sizeof *infos);
     abr_cpu_plan *made = abr_graph_alloc(graph, 1, sizeof *made);

@@ -4,6 +4,7 @@
 
 #include "backend/cpu/plan.h"
 #include "backend/cpu/weights.h"
+#include "backend/lower.h"
 
 /* About what a tile should touch: enough to dwarf the cost of claiming it. */
 #define ABR_TILE_FLOATS 16384
@@ -11,45 +12,34 @@
 typedef struct abr_tracker abr_tracker;
 
 typedef struct {
-    abr_graph *graph;
+    abr_lowering base;
     const abr_kernels *kernels;
     abr_weights *weights;
     int threads;
 
-    /* By value id: where each value is, once its node has been planned; and where it would best be written. */
-    abr_place *places, *homes;
-    const abr_node *node; /* The one being planned. */
-    /* If it is deferred: a convolution's region, or else for each element of the tensor being written, whether to. */
-    abr_buffer *found_region;
-    abr_place wanted;
-    abr_tracker *tracker; /* NULL unless the plan is incremental. */
-    bool by_region;       /* It is tracked, so its last step must be spatial. */
+    abr_buffer *found_region; /* The region of the current node, if it is a deferred convolution. */
+    abr_tracker *tracker;     /* NULL unless the plan is incremental. */
+    bool by_region;           /* It is tracked, so its last step must be spatial. */
 
     abr_step *steps, **last_step;
     size_t step_count;
     abr_lane_buffers lane;
 } abr_planner;
 
-/* Room in the lane for a tensor, with its axes in `order` (NULL for row-major). */
-abr_place abr_plan_room(abr_planner *p, abr_type type, const abr_shape *shape, const int *order);
+/* Adds the steps of the planner's graph. */
+void abr_cpu_lower(abr_planner *p);
 
-/* Where a value is; not set for NULL. */
-abr_place abr_plan_place(abr_planner *p, const abr_value *value);
+/* Whether the node's step, on an image, can compute just some pixels. */
+bool abr_runs_by_region(const abr_node *node);
 
-/* The same, for a step that can read a constant wherever it lies, aligned or not. */
+/* As abr_lower_place(), for a step that can read a constant wherever it lies, aligned or not. */
 abr_place abr_plan_unaligned(abr_planner *p, const abr_value *value);
-
-/* Where it is, but with the elements along `axis` adjacent, which may take a step that copies them. */
-abr_place abr_plan_adjacent(abr_planner *p, const abr_value *value, int axis);
 
 /* Appends a step of the current node, whose struct has `bytes` bytes, and returns it with one tile; NULL if the graph
  * has failed. Then name every place that it reads or writes to abr_plan_use(), which returns the place. */
 __attribute__((format(printf, 4, 5))) void *abr_plan_step(abr_planner *p, size_t bytes, abr_step_fn *run,
                                                           const char *kind, ...);
 abr_place abr_plan_use(abr_planner *p, abr_place place);
-
-/* For a step's description, where it writes something other than its node's output. */
-const char *abr_plan_shape_text(abr_planner *p, const abr_shape *shape);
 
 /* Makes a step spatial, over all the pixels of `shape`, in pieces of `grain`. */
 void abr_plan_region(abr_planner *p, abr_step *step, const abr_shape *shape, int64_t grain);
@@ -61,7 +51,7 @@ abr_buffer *abr_plan_demand(abr_planner *p);
 int64_t abr_plan_grain(const abr_planner *p, int64_t total, int64_t most, int64_t unit);
 
 /* The steps for each primitive, which write the current node's output to `out`. */
-void abr_plan_copy(abr_planner *p, const abr_shape *shape, abr_place to, abr_place from);
+void abr_plan_copy(abr_lowering *l, const abr_shape *shape, abr_place to, abr_place from);
 void abr_plan_cast(abr_planner *p, abr_place out);
 void abr_plan_where(abr_planner *p, abr_place out);
 void abr_plan_reduce(abr_planner *p, abr_place out);

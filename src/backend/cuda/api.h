@@ -32,6 +32,7 @@ enum {
     ABR_CU_MEMHOSTALLOC_DEVICEMAP = 2,
     ABR_CU_MEMHOSTREGISTER_PORTABLE = 1,
     ABR_CU_MEMHOSTREGISTER_DEVICEMAP = 2,
+    ABR_CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS = 1,
     ABR_CU_MEMORYTYPE_HOST = 1,
     ABR_CU_MEMORYTYPE_DEVICE = 2,
     ABR_CU_STREAM_NON_BLOCKING = 1,
@@ -39,6 +40,11 @@ enum {
     ABR_CU_EVENT_DISABLE_TIMING = 2,
     ABR_CU_EVENT_RECORD_EXTERNAL = 1,
 };
+
+/* CUipcMemHandle */
+typedef struct {
+    char reserved[64];
+} cu_ipc_handle;
 
 /* CUDA_MEMCPY2D */
 typedef struct {
@@ -76,6 +82,11 @@ typedef struct {
     X(cuMemHostRegister_v2, void *, size_t, unsigned)                                                               \
     X(cuMemHostUnregister, void *)                                                                                  \
     X(cuPointerGetAttribute, void *, unsigned, cu_address)                                                          \
+    X(cuIpcOpenMemHandle_v2, cu_address *, cu_ipc_handle, unsigned)                                                 \
+    X(cuIpcCloseMemHandle, cu_address)                                                                              \
+    X(cuMemGetAddressRange_v2, cu_address *, size_t *, cu_address)                                                  \
+    X(cuMemcpyHtoD_v2, cu_address, const void *, size_t)                                                            \
+    X(cuMemcpyDtoH_v2, void *, cu_address, size_t)                                                                  \
     X(cuMemcpyHtoDAsync_v2, cu_address, const void *, size_t, cu_stream)                                            \
     X(cuMemcpyDtoHAsync_v2, void *, cu_address, size_t, cu_stream)                                                  \
     X(cuMemcpy2DAsync_v2, const cu_copy_2d *, cu_stream)                                                            \

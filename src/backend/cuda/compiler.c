@@ -60,7 +60,7 @@ static const char *keep_source(abr_graph *graph, const char *name, const char *e
              "extern \"C\" __global__ void __launch_bounds__(%d) %s(const __grid_constant__ abr_cuda_arguments a)\n"
              "{\n    abr_%s_kernel(&shape, &a);\n}\n",
              name, words, ABR_CUDA_THREADS, entry, name);
-    return abr_arena_text(&graph->arena, source, &graph->error);
+    return abr_graph_text(graph, source);
 }
 
 const cu_function *abr_modules_add(abr_cuda_modules *modules, abr_graph *graph, abr_kernel_kind kind,
@@ -72,7 +72,7 @@ const cu_function *abr_modules_add(abr_cuda_modules *modules, abr_graph *graph, 
     if (found)
         return &(*found)->function;
     abr_cuda_module *module = abr_graph_alloc(graph, 1, sizeof *module);
-    if (!module || !(module->entry = abr_arena_text(&graph->arena, entry, &graph->error)) ||
+    if (!module || !(module->entry = abr_graph_text(graph, entry)) ||
         !(module->source = keep_source(graph, kernel_names[kind], entry, shape)) ||
         !(tsearch(module, &modules->index, compare_entries) || abr_no_memory(&graph->error)))
         return NULL;

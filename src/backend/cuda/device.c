@@ -161,7 +161,7 @@ static bool start(abr_cuda_device *device, int number, abr_error *err)
 
 abr_cuda_device *abr_device_open(int number, abr_error *err)
 {
-    if (!abr_cuda_load(err))
+    if (!abr_cuda_load(true, err))
         return NULL;
     abr_cuda_device *device = &devices[number];
     pthread_mutex_lock(&opening);

@@ -33,12 +33,8 @@ static bool load_driver(abr_error *err)
     void *library = dlopen("libcuda.so.1", RTLD_NOW);
     if (!library)
         return abr_fail(err, ABR_NO_DEVICE, "CUDA needs NVIDIA's driver: %s", dlerror());
-    if (!find_symbols(library, "NVIDIA's driver", driver_symbols, ABR_COUNT(driver_symbols), err) ||
-        !ABR_CU(err, cuInit, 0) || !ABR_CU(err, cuDriverGetVersion, &abr_cu.driver_version))
-        return false;
-    return abr_cu.driver_version >= OLDEST_MAJOR * PER_MAJOR ||
-           abr_fail(err, ABR_NO_DEVICE, "NVIDIA's driver is for CUDA %d, and Abreast needs %d or later",
-                    abr_cu.driver_version / PER_MAJOR, OLDEST_MAJOR);
+    return find_symbols(library, "NVIDIA's driver", driver_symbols, ABR_COUNT(driver_symbols), err) &&
+           ABR_CU(err, cuInit, 0) && ABR_CU(err, cuDriverGetVersion, &abr_cu.driver_version);
 }
 
 /* NVRTC opens this by its bare name, and some builds do not look in their own folder. If it is not there, NVRTC may
@@ -60,6 +56,9 @@ static bool load_nvrtc(abr_error *err)
 {
     static const char *const folders[] = { "", "/usr/local/cuda/lib64/" };
     const int newest = abr_cu.driver_version / PER_MAJOR;
+    if (newest < OLDEST_MAJOR)
+        return abr_fail(err, ABR_NO_DEVICE, "NVIDIA's driver is for CUDA %d, and Abreast needs %d or later", newest,
+                        OLDEST_MAJOR);
     void *library = NULL;
     for (size_t i = 0; i < ABR_COUNT(folders); i++)
         for (int major = newest; major >= OLDEST_MAJOR && !library; major--) {
@@ -80,12 +79,13 @@ static bool load_nvrtc(abr_error *err)
     return true;
 }
 
-bool abr_cuda_load(abr_error *err)
+bool abr_cuda_load(bool with_nvrtc, abr_error *err)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static bool loaded;
+    static bool has_driver, has_nvrtc;
     pthread_mutex_lock(&lock);
-    const bool ready = loaded = loaded || (load_driver(err) && load_nvrtc(err));
+    has_driver = has_driver || load_driver(err);
+    const bool ready = has_driver && (!with_nvrtc || (has_nvrtc = has_nvrtc || load_nvrtc(err)));
     pthread_mutex_unlock(&lock);
     return ready;
 }

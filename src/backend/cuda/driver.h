@@ -16,7 +16,7 @@ typedef struct {
 extern abr_cuda_calls abr_cu;
 
 /* From any thread. The libraries stay for the life of the process. */
-bool abr_cuda_load(abr_error *err);
+bool abr_cuda_load(bool with_nvrtc, abr_error *err);
 
 /* Whether `result` is success; if not, `err` names the call and the driver's error. */
 bool abr_cuda_check(unsigned result, const char *call, abr_error *err);

@@ -31,7 +31,7 @@ static void hold(abr_cuda_planner *p, const abr_cuda_step *step, int operand)
     abr_buffer *buffer = place->buffer;
     if (!buffer || buffer->storage != ABR_IN_LANE || buffer->note)
         return;
-    abr_held *held = buffer->note = abr_graph_alloc(p->graph, 1, sizeof *held);
+    abr_held *held = buffer->note = abr_graph_alloc(p->base.graph, 1, sizeof *held);
     if (held)
         held->cell =
             (int)abr_clamp(llabs(place->view.strides[3]), abr_max(image_of(step, operand)->dims[1], 1), INT32_MAX / 4);
@@ -131,7 +131,7 @@ static void lay_out_state(abr_cuda_chain *chain, int layers)
 
 static void add_measure(abr_cuda_planner *p, int layers)
 {
-    abr_cuda_layer *table = abr_graph_alloc(p->graph, layers, sizeof *table);
+    abr_cuda_layer *table = abr_graph_alloc(p->base.graph, layers, sizeof *table);
     for (const abr_cuda_step *step = p->chain->steps; step && table; step = step->next) {
         if (!is_layer(step))
             continue;

@@ -47,7 +47,7 @@ static abr_cuda_kernel product_kernel(abr_cuda_planner *p, abr_cuda_shape shape)
     /* A block that is read one element at a time has loads enough in flight, and more would spill. */
     s->unrolled = s->read_vector == 1 ? 1 : (int)abr_clamp(tiles / (s->patches * s->groups), 1, abr_max(blocks, 1));
     const int64_t slabs = abr_product_slabs(s);
-    return (abr_cuda_kernel){ abr_modules_add(&p->plan->modules, p->graph, ABR_KERNEL_product, &shape),
+    return (abr_cuda_kernel){ abr_modules_add(&p->plan->modules, p->base.graph, ABR_KERNEL_product, &shape),
                               (unsigned)(abr_divide_up(warps_of(s) / slabs, ABR_WARPS) * slabs) };
 }
 
@@ -116,7 +116,7 @@ void abr_cuda_link(abr_cuda_planner *p, int most_samples)
         if (step->kind == ABR_KERNEL_product)
             link_product(p, step, most_samples);
         else
-            step->wide = (abr_cuda_kernel){ abr_modules_add(&p->plan->modules, p->graph, step->kind, &step->shape),
+            step->wide = (abr_cuda_kernel){ abr_modules_add(&p->plan->modules, p->base.graph, step->kind, &step->shape),
                                             (unsigned)abr_divide_up(step->threads, ABR_CUDA_THREADS) };
     }
 }

@@ -1,7 +1,5 @@
-/* From a graph's nodes to steps, and the type and place of each value. */
+/* The GPU's part in lowering a graph: which step each node becomes, and the type that each value is stored in. */
 #include "backend/cuda/planner.h"
-
-#include "backend/layout.h"
 
 static void (*const lowerings[ABR_PRIMITIVE_COUNT])(abr_cuda_planner *p, abr_place out) = {
     [ABR_CAST] = abr_cuda_plan_map,        [ABR_ACTIVATE] = abr_cuda_plan_map,
@@ -19,111 +17,61 @@ static void (*const lowerings[ABR_PRIMITIVE_COUNT])(abr_cuda_planner *p, abr_pla
 /* In fp16, only what a product would round anyway is stored in halves. So boxes and scores keep all their bits. */
 static void choose_types(abr_cuda_planner *p)
 {
-    for (const abr_node *node = p->graph->last; node; node = node->previous) {
+    for (const abr_node *node = p->base.graph->last; node; node = node->previous) {
         const abr_value *output = node->output;
         const bool feeds = p->feeds[output->id], product = node->primitive == ABR_CONV || node->primitive == ABR_MATMUL;
         const bool moves = abr_only_rearranges(node) || node->primitive == ABR_POOL || node->primitive == ABR_RESIZE;
-        p->stored[output->id] = feeds && p->program->half && output->type == ABR_FLOAT32 ? ABR_FLOAT16 : output->type;
+        p->base.stored[output->id] =
+            feeds && p->program->half && output->type == ABR_FLOAT32 ? ABR_FLOAT16 : output->type;
         for (size_t i = 0; i < node->input_count; i++)
             if (node->inputs[i] && (product ? i == ABR_IN_DATA || (i == ABR_IN_RESIDUAL && feeds) : moves && feeds))
                 p->feeds[node->inputs[i]->id] = true;
     }
 }
 
-static void bring(abr_cuda_planner *p, const abr_value *value, abr_place to, abr_place gate)
+static abr_place place_constant(abr_lowering *l, const abr_value *value)
 {
-    const abr_place from = abr_cuda_place(p, value);
-    if (!abr_place_equal(&value->shape, &from, &to))
-        abr_cuda_plan_copy(p, &value->shape, to, from, gate);
+    const abr_constant plain = { .source = value->data, .bytes = abr_value_bytes(value) };
+    return (abr_place){ abr_cuda_constant((abr_cuda_planner *)l, value->type, plain, value->lasting).buffer,
+                        abr_view_dense(&value->shape, NULL) };
 }
 
-static abr_place reshape(abr_cuda_planner *p, const abr_value *input, const abr_value *output)
+static void lower_node(abr_lowering *l, abr_place out)
 {
-    abr_place place = abr_cuda_place(p, input);
-    if (abr_view_reshape(&input->shape, &place.view, &output->shape, &place.view))
-        return place;
-    place = abr_place_make(p->graph, p->stored[output->id], &input->shape, NULL);
-    bring(p, input, place, (abr_place){ 0 });
-    return (abr_place){ place.buffer, abr_view_dense(&output->shape, NULL) };
-}
-
-static abr_place place_output(abr_cuda_planner *p, const abr_node *node)
-{
-    const abr_value *output = node->output;
-    if (p->homes[output->id].buffer)
-        return p->homes[output->id];
-    int order[ABR_MAX_RANK];
-    abr_layout_order(node, p->places, order);
-    abr_shape shape = output->shape;
-    const bool pads = node->primitive == ABR_FRAME_TO_TENSOR;
-    if (pads)
-        shape.dims[1] = ABR_PADDED_CHANNELS;
-    const abr_place place = abr_place_make(p->graph, p->stored[output->id], &shape, order);
-    p->padded = pads ? place.buffer : p->padded;
-    return place;
-}
-
-static void concatenate(abr_cuda_planner *p, const abr_node *node, abr_place part)
-{
-    abr_place gate = abr_cuda_gate(p);
-    for (size_t i = 0; i < node->input_count; i++) {
-        bring(p, node->inputs[i], part, gate);
-        const int64_t size = node->inputs[i]->shape.dims[node->axis];
-        part.view.offset += size * part.view.strides[node->axis];
-        gate.view.offset += size * gate.view.strides[node->axis];
-    }
-}
-
-static abr_place lower_node(abr_cuda_planner *p, const abr_node *node)
-{
-    if (node->primitive == ABR_RESHAPE)
-        return reshape(p, node->inputs[0], node->output);
-    if (node->primitive == ABR_VIEW) {
-        const abr_place input = abr_cuda_place(p, node->inputs[0]);
-        return (abr_place){ input.buffer, abr_view_map(&input.view, &node->mapping) };
-    }
-    const abr_place out = place_output(p, node);
+    abr_cuda_planner *p = (abr_cuda_planner *)l;
+    const abr_node *node = l->node;
+    if (node->primitive == ABR_FRAME_TO_TENSOR && !l->homes[node->output->id].buffer)
+        p->padded = out.buffer;
     if (node->primitive == ABR_CONCAT)
-        concatenate(p, node, out);
+        abr_lower_concat(l, out);
     else if (node->primitive == ABR_SCATTER || node->primitive == ABR_COMBINE)
         abr_graph_fail(
-            p->graph, ABR_UNSUPPORTED,
+            l->graph, ABR_UNSUPPORTED,
             "node '%s': on a CUDA device, ScatterND and ScatterElements take only constant indices and no reduction",
             node->name);
-    else if (abr_shape_elements(&node->output->shape))
+    else if (node->primitive != ABR_VIEW && abr_shape_elements(&node->output->shape))
         lowerings[node->primitive](p, out);
-    return out;
 }
 
-/* A buffer for each of the graph's inputs or outputs. Returns their bytes. */
-static size_t line_up(abr_buffer *buffers, abr_value *const *values, size_t count, abr_storage storage)
+/* Puts the graph's inputs or outputs one after the other. Returns their bytes. */
+static size_t assign_offsets(abr_buffer *buffers, abr_value *const *values, size_t count)
 {
     size_t bytes = 0;
-    for (size_t i = 0; i < count; bytes += abr_tensor_room(values[i++]))
-        buffers[i] = (abr_buffer){ .storage = storage, .index = bytes, .type = values[i]->type };
+    for (size_t i = 0; buffers && i < count; bytes += abr_tensor_room(values[i++]))
+        buffers[i].index = bytes;
     return bytes;
 }
 
 void abr_cuda_lower(abr_cuda_planner *p)
 {
-    abr_graph *graph = p->graph;
-    abr_buffer *inputs = abr_graph_alloc(graph, graph->input_count, sizeof *inputs);
-    abr_buffer *outputs = abr_graph_alloc(graph, graph->output_count, sizeof *outputs);
+    abr_graph *graph = p->base.graph;
+    p->base =
+        (abr_lowering){ graph, place_constant, abr_cuda_plan_copy, lower_node, .frame_channels = ABR_PADDED_CHANNELS };
     p->feeds = abr_graph_alloc(graph, graph->value_count, sizeof *p->feeds);
-    p->stored = abr_graph_alloc(graph, graph->value_count, sizeof *p->stored);
-    if (!(p->places = abr_graph_alloc(graph, graph->value_count, sizeof *p->places)))
+    if (!(p->base.stored = abr_graph_alloc(graph, graph->value_count, sizeof *p->base.stored)))
         return;
-    p->plan->input_bytes = line_up(inputs, graph->inputs, graph->input_count, ABR_IN_INPUT);
-    p->plan->output_bytes = line_up(outputs, graph->outputs, graph->output_count, ABR_IN_OUTPUT);
-    for (size_t i = 0; i < graph->input_count; i++)
-        p->places[graph->inputs[i]->id] = (abr_place){ &inputs[i], abr_view_dense(&graph->inputs[i]->shape, NULL) };
     choose_types(p);
-    p->homes = abr_layout_homes(graph, outputs, p->stored);
-
-    for (p->node = graph->first; p->node && abr_graph_ok(graph); p->node = p->node->next)
-        p->places[p->node->output->id] = lower_node(p, p->node);
-    for (size_t i = 0; i < graph->output_count && abr_graph_ok(graph); i++) {
-        const abr_value *output = graph->outputs[i];
-        bring(p, output, (abr_place){ &outputs[i], abr_view_dense(&output->shape, NULL) }, (abr_place){ 0 });
-    }
+    abr_lower(&p->base);
+    p->plan->input_bytes = assign_offsets(p->base.inputs, graph->inputs, graph->input_count);
+    p->plan->output_bytes = assign_offsets(p->base.outputs, graph->outputs, graph->output_count);
 }

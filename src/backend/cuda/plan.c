@@ -16,7 +16,7 @@ static void release(abr_plan *base)
 
 static void make_chain(abr_cuda_plan *plan, abr_graph *graph, abr_cuda_chain *chain, int most_samples)
 {
-    abr_cuda_planner p = { plan, abr_program_of(plan), graph, chain, .last_step = &chain->steps };
+    abr_cuda_planner p = { { .graph = graph }, plan, abr_program_of(plan), chain, .last_step = &chain->steps };
     abr_cuda_lower(&p);
     if (abr_graph_ok(graph) && chain == &plan->incremental)
         abr_cuda_hold(&p);

@@ -26,7 +26,7 @@ typedef struct {
 /* One kernel's launch. */
 typedef struct abr_cuda_step {
     abr_step_info info;
-    const abr_node *node; /* NULL if it writes an output, or ends an incremental chain. */
+    const abr_node *node; /* NULL if it ends an incremental chain. */
     abr_kernel_kind kind;
     abr_cuda_shape shape;
     abr_place places[ABR_OPERANDS];

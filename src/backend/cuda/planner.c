@@ -2,8 +2,6 @@
 
 #include "graph/element.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 _Static_assert(ABR_WALK_RANK >= ABR_MAX_RANK, "a walk has room for every axis");
@@ -19,69 +17,25 @@ int abr_cuda_type(abr_type type)
 
 abr_place abr_cuda_constant(abr_cuda_planner *p, abr_type type, abr_constant constant, bool lasting)
 {
-    const abr_place place = abr_place_make(p->graph, type, &(abr_shape){ 0 }, NULL);
+    const abr_place place = abr_place_make(p->base.graph, type, &(abr_shape){ 0 }, NULL);
     place.buffer->storage = ABR_IN_CONSTANT;
-    if (abr_graph_ok(p->graph))
+    if (abr_graph_ok(p->base.graph))
         place.buffer->index = abr_constants_get(lasting ? &p->program->constants : &p->plan->constants,
-                                                p->program->device, &constant, &p->graph->error);
+                                                p->program->device, &constant, &p->base.graph->error);
     return place;
-}
-
-abr_place abr_cuda_place(abr_cuda_planner *p, const abr_value *value)
-{
-    if (!value)
-        return (abr_place){ 0 };
-    abr_place *place = &p->places[value->id];
-    if (!place->buffer) {
-        const abr_constant plain = { .source = value->data, .bytes = abr_value_bytes(value) };
-        *place = abr_cuda_constant(p, value->type, plain, value->lasting);
-        place->view = abr_view_dense(&value->shape, NULL);
-    }
-    return *place;
-}
-
-abr_place abr_cuda_adjacent(abr_cuda_planner *p, const abr_value *value, int axis, abr_type type)
-{
-    const abr_place place = abr_cuda_place(p, value);
-    if (!value ||
-        ((value->shape.dims[axis] <= 1 || place.view.strides[axis] == 1) && (!type || type == place.buffer->type)))
-        return place;
-    int order[ABR_MAX_RANK];
-    abr_view_order(&value->shape, &place.view, axis, order);
-    const abr_place copy = abr_place_make(p->graph, type ? type : place.buffer->type, &value->shape, order);
-    abr_cuda_plan_copy(p, &value->shape, copy, place, (abr_place){ 0 });
-    /* The next reader most likely wants the same, unless that has lost precision. */
-    if (copy.buffer->type == place.buffer->type)
-        p->places[value->id] = copy;
-    return copy;
-}
-
-abr_place abr_cuda_gate(abr_cuda_planner *p)
-{
-    const abr_demand *demand = p->node->demand;
-    return demand ? (abr_place){ abr_cuda_place(p, demand->gate).buffer, demand->anchors } : (abr_place){ 0 };
 }
 
 abr_cuda_step *abr_cuda_add_step(abr_cuda_planner *p, abr_kernel_kind kind, const abr_place places[ABR_OPERANDS],
                                  int64_t threads, const char *text, ...)
 {
-    char how[64];
-    va_list arguments;
-    va_start(arguments, text);
-    vsnprintf(how, sizeof how, text, arguments);
-    va_end(arguments);
-    const abr_node *node = p->node;
-    if (node && node->demand)
-        snprintf(how + strlen(how), sizeof how - strlen(how), ", on demand");
-    abr_graph *graph = p->graph;
-    abr_cuda_step *step = abr_graph_alloc(graph, 1, sizeof *step);
+    abr_cuda_step *step = abr_graph_alloc(p->base.graph, 1, sizeof *step);
     if (!step)
         return NULL;
-    step->info.name = node ? node->name : "output";
-    step->info.kind = abr_arena_text(&graph->arena, how, &graph->error);
-    step->info.shape =
-        node ? abr_arena_text(&graph->arena, abr_shape_text(&node->output->shape).text, &graph->error) : "";
-    step->node = node;
+    va_list arguments;
+    va_start(arguments, text);
+    step->info = abr_lower_step_info(&p->base, text, arguments);
+    va_end(arguments);
+    step->node = p->base.node;
     step->kind = kind;
     memcpy(step->places, places, sizeof step->places);
     step->threads = threads;

@@ -3,20 +3,16 @@
 #define ABR_BACKEND_CUDA_PLANNER_H
 
 #include "backend/cuda/plan.h"
+#include "backend/lower.h"
 
 /* A buffer's `index` is its address if it is a constant, and otherwise its offset. */
 typedef struct {
+    abr_lowering base;
     abr_cuda_plan *plan;
     abr_cuda_program *program;
-    abr_graph *graph;
     abr_cuda_chain *chain;
     abr_cuda_step **last_step;
-    /* By value id. */
-    abr_place *places, *homes;
-    bool *feeds; /* A product reads it, or what is only moved or pooled from it. */
-    abr_type *stored;
-
-    const abr_node *node;
+    bool *feeds;              /* By value id: a product reads it, or what is only moved or pooled from it. */
     const abr_buffer *padded; /* The frame's, if its pixels have ABR_PADDED_CHANNELS. */
 } abr_cuda_planner;
 
@@ -25,12 +21,6 @@ enum { ABR_PADDED_CHANNELS = 4 };
 /* As in abr_cuda_form. */
 int abr_cuda_type(abr_type type);
 
-/* An empty place for NULL. */
-abr_place abr_cuda_place(abr_cuda_planner *p, const abr_value *value);
-/* The same with the elements along `axis` adjacent, and of `type` unless that is 0. It takes a copy if they are not. */
-abr_place abr_cuda_adjacent(abr_cuda_planner *p, const abr_value *value, int axis, abr_type type);
-/* The anchors of the node's elements in the gate, or an empty place if it is not deferred. */
-abr_place abr_cuda_gate(abr_cuda_planner *p);
 /* `lasting` is as in abr_value. The view is zero. */
 abr_place abr_cuda_constant(abr_cuda_planner *p, abr_type type, abr_constant constant, bool lasting);
 
@@ -63,8 +53,8 @@ void abr_cuda_plan_top(abr_cuda_planner *p, abr_place out);
 void abr_cuda_plan_frame(abr_cuda_planner *p, abr_place out);
 void abr_cuda_plan_select(abr_cuda_planner *p, abr_place out);
 
-/* Converts between the buffers' types. `gate` may be empty. */
-void abr_cuda_plan_copy(abr_cuda_planner *p, const abr_shape *shape, abr_place to, abr_place from, abr_place gate);
+/* As abr_lowering's `copy`. */
+void abr_cuda_plan_copy(abr_lowering *l, const abr_shape *shape, abr_place to, abr_place from);
 
 /* The passes, in order: the steps; what a stream holds of them; and their kernels and arguments. */
 void abr_cuda_lower(abr_cuda_planner *p);

@@ -155,7 +155,7 @@ static void plan_after(abr_ort_plan *plan, const abr_plan_spec *spec)
 
 static const char *shape_text(abr_graph *graph, const abr_value *value)
 {
-    return value ? abr_arena_text(&graph->arena, abr_shape_text(&value->shape).text, &graph->error) : "?";
+    return value ? abr_graph_text(graph, abr_shape_text(&value->shape).text) : "?";
 }
 
 static bool describe(abr_ort_plan *plan, uint64_t multiply_adds)

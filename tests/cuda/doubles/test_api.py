@@ -21,6 +21,7 @@ CHECKS = """
 #define QUOTE(text) #text
 #define EXPANDED(text) QUOTE(text)
 #define cu_copy_2d CUDA_MEMCPY2D
+#define cu_ipc_handle CUipcMemHandle
 #define SAME(symbol, ...) \\
     _Static_assert(__builtin_types_compatible_p(__typeof__(symbol), unsigned(__VA_ARGS__)), #symbol); \\
     _Static_assert(sizeof EXPANDED(symbol) == sizeof #symbol || NEWER_##symbol, #symbol " is not the newest");
@@ -44,7 +45,7 @@ def disagreements(nvidia, api):
     lines = ["#include <cuda.h>", "#include <nvrtc.h>", api, errors]
     lines += [f"#define NEWER_{name} {int(name in KEPT_OLD)}" for name in symbols(api)]
     claims = [f"(int)ABR_{name} == (int){name}" for name in re.findall(r"ABR_(CU\w+) =", api)]
-    claims += ["sizeof(cu_copy_2d) == sizeof(CUDA_MEMCPY2D)"]
+    claims += ["sizeof(cu_copy_2d) == sizeof(CUDA_MEMCPY2D)", "sizeof(cu_ipc_handle) == sizeof(CUipcMemHandle)"]
     for ours, theirs in FIELDS.items():
         claims += [f"offsetof(cu_copy_2d, {ours}) == offsetof(CUDA_MEMCPY2D, {theirs})"]
         claims += [f"sizeof ((cu_copy_2d *)0)->{ours} == sizeof ((CUDA_MEMCPY2D *)0)->{theirs}"]

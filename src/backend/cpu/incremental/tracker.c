@@ -1,7 +1,6 @@
 #include "backend/cpu/incremental/tracker.h"
 
 #include "backend/cpu/incremental/state.h"
-#include "backend/cpu/lower.h"
 
 /* Passing tracks are computed by recursion, and keep their inputs in the lane. */
 enum { MOST_DEPTH = 48 };
@@ -21,7 +20,7 @@ struct abr_tracker {
 static void add_stage(abr_planner *p, abr_stage stage)
 {
     abr_tracker *t = p->tracker;
-    if ((*t->last_stage = abr_graph_alloc(p->graph, 1, sizeof stage))) {
+    if ((*t->last_stage = abr_graph_alloc(p->base.graph, 1, sizeof stage))) {
         **t->last_stage = stage;
         t->last_stage = &(*t->last_stage)->next;
     }
@@ -41,7 +40,7 @@ static const abr_step *stage_steps(abr_planner *p, bool take_last)
 
 void abr_tracker_start(abr_planner *p, abr_holding holding)
 {
-    abr_graph *graph = p->graph;
+    abr_graph *graph = p->base.graph;
     if (holding == ABR_HOLD_NOTHING)
         return;
     abr_tracker t = { .made = abr_graph_alloc(graph, 1, sizeof *t.made),
@@ -56,8 +55,8 @@ void abr_tracker_start(abr_planner *p, abr_holding holding)
         for (size_t i = 0; i < node->input_count; i++)
             if (node->inputs[i])
                 t.readers[node->inputs[i]->id] = node;
-    t.made->masks = abr_plan_use(p, abr_plan_room(p, ABR_UINT8, &ABR_SHAPE(0), NULL)).buffer;
-    t.made->runs = abr_plan_use(p, abr_plan_room(p, ABR_UINT8, &ABR_SHAPE(0), NULL)).buffer;
+    t.made->masks = abr_plan_use(p, abr_place_make(p->base.graph, ABR_UINT8, &ABR_SHAPE(0), NULL)).buffer;
+    t.made->runs = abr_plan_use(p, abr_place_make(p->base.graph, ABR_UINT8, &ABR_SHAPE(0), NULL)).buffer;
     *p->tracker = t;
 }
 
@@ -77,7 +76,7 @@ static void keep(abr_planner *p, abr_track *track, bool with_inputs)
 
 static abr_track *add_track(abr_planner *p, abr_track_kind kind, const abr_value *value, abr_place place)
 {
-    abr_track *track = abr_graph_alloc(p->graph, 1, sizeof *track);
+    abr_track *track = abr_graph_alloc(p->base.graph, 1, sizeof *track);
     if (!track)
         return NULL;
     abr_buffer *masks = p->tracker->made->masks, *runs = p->tracker->made->runs;
@@ -90,8 +89,9 @@ static abr_track *add_track(abr_planner *p, abr_track_kind kind, const abr_value
     return track;
 }
 
-void abr_track_read(abr_planner *p, const abr_value *value)
+void abr_track_read(abr_lowering *l, const abr_value *value)
 {
+    abr_planner *p = (abr_planner *)l;
     abr_track *track = p->tracker && value ? p->tracker->tracks[value->id] : NULL;
     if (!track || track->kind == ABR_TRACK_ENTERING)
         return;
@@ -133,16 +133,16 @@ static bool has_region_form(const abr_planner *p, const abr_node *node)
         return !node->demand && keeps_axes(node);
     case ABR_SOFTMAX:
     case ABR_ACTIVATE:
-        return !node->demand && has_pixels(node->inputs[0], p->places[node->inputs[0]->id]) &&
+        return !node->demand && has_pixels(node->inputs[0], p->base.places[node->inputs[0]->id]) &&
                (node->primitive == ABR_ACTIVATE || node->axis == 1);
     default:
-        return !node->demand && abr_lowering_of(node).by_region;
+        return !node->demand && abr_runs_by_region(node);
     }
 }
 
 static bool is_tracked(const abr_planner *p, abr_place out)
 {
-    const abr_node *node = p->node;
+    const abr_node *node = p->base.node;
     if (!has_pixels(node->output, out) || !has_region_form(p, node))
         return false;
     bool follows = !node->input_count;
@@ -164,7 +164,7 @@ static bool is_tracked(const abr_planner *p, abr_place out)
 static abr_track *track_of(abr_planner *p, const abr_value *value)
 {
     abr_track **track = &p->tracker->tracks[value->id];
-    const abr_place place = abr_plan_adjacent(p, value, 1);
+    const abr_place place = abr_lower_adjacent(&p->base, value, 1, 0);
     stage_steps(p, false);
     return *track ? *track : (*track = add_track(p, ABR_TRACK_ENTERING, value, abr_plan_use(p, place)));
 }
@@ -172,34 +172,35 @@ static abr_track *track_of(abr_planner *p, const abr_value *value)
 void abr_track_before(abr_planner *p, abr_place out)
 {
     abr_tracker *t = p->tracker;
-    const abr_node *node = p->node;
+    const abr_node *node = p->base.node;
     if (!t)
         return;
     const bool tracked =
-        is_tracked(p, out) && (t->links = abr_graph_alloc(p->graph, node->input_count, sizeof *t->links));
+        is_tracked(p, out) && (t->links = abr_graph_alloc(p->base.graph, node->input_count, sizeof *t->links));
     for (size_t i = 0; i < node->input_count; i++) {
         const abr_value *input = node->inputs[i];
         if (!tracked)
-            abr_track_read(p, input);
+            abr_track_read(&p->base, input);
         else if (varies(input))
             t->links[i].from = track_of(p, input);
     }
     p->by_region = tracked;
 }
 
-void abr_track_copy(abr_planner *p, size_t slot, abr_place to)
+void abr_track_copy(abr_lowering *l, size_t slot, abr_place to)
 {
-    const abr_value *part = p->node->inputs[slot];
+    abr_planner *p = (abr_planner *)l;
+    const abr_value *part = p->base.node->inputs[slot];
     if (!p->by_region || !abr_shape_elements(&part->shape))
         return;
     const abr_step *step = stage_steps(p, true);
-    abr_link *own = abr_graph_alloc(p->graph, 1, sizeof *own), *link = &p->tracker->links[slot];
+    abr_link *own = abr_graph_alloc(p->base.graph, 1, sizeof *own), *link = &p->tracker->links[slot];
     abr_track *copy = add_track(p, ABR_TRACK_PASSING, part, to);
     if (!copy)
         return;
     const abr_footprint same[] = { ABR_SAME_PLACE, ABR_SAME_PLACE, ABR_SAME_PLACE };
-    *own = (abr_link){ link->from, abr_reach_make(p->graph, &copy->grid, &copy->grid, same),
-                       abr_plan_place(p, part).buffer };
+    *own = (abr_link){ link->from, abr_reach_make(p->base.graph, &copy->grid, &copy->grid, same),
+                       abr_lower_place(&p->base, part).buffer };
     copy->step = step;
     copy->links = own;
     copy->link_count = 1;
@@ -229,17 +230,17 @@ static abr_footprint footprint(const abr_node *node, size_t slot, int axis, int6
 
 static void link_inputs(abr_planner *p, abr_track *track)
 {
-    const abr_node *node = p->node;
+    const abr_node *node = p->base.node;
     track->links = p->tracker->links;
     track->link_count = node->input_count;
     for (int64_t slot = 0, before = 0; slot < (int64_t)node->input_count; slot++) {
         const abr_value *input = node->inputs[slot];
         abr_link *link = &track->links[slot];
-        link->buffer = input && node->primitive != ABR_CONCAT ? p->places[input->id].buffer : NULL;
+        link->buffer = input && node->primitive != ABR_CONCAT ? p->base.places[input->id].buffer : NULL;
         if (link->from) {
             const abr_footprint axes[] = { footprint(node, slot, 0, before), footprint(node, slot, 2, before),
                                            footprint(node, slot, 3, before) };
-            link->reach = abr_reach_make(p->graph, &track->grid, &link->from->grid, axes);
+            link->reach = abr_reach_make(p->base.graph, &track->grid, &link->from->grid, axes);
             track->depth = (int)abr_max(track->depth, link->from->depth + 1);
         }
         before += input && node->primitive == ABR_CONCAT ? input->shape.dims[node->axis] : 0;
@@ -249,14 +250,15 @@ static void link_inputs(abr_planner *p, abr_track *track)
 static void add_blocks(abr_planner *p, abr_track *track)
 {
     enum { BLOCK = ABR_WINOGRAD_BLOCK };
-    const abr_node *node = p->node;
+    const abr_node *node = p->base.node;
     const int64_t *size = node->output->shape.dims;
-    abr_blocks *b = abr_graph_alloc(p->graph, 1, sizeof *b);
+    abr_blocks *b = abr_graph_alloc(p->base.graph, 1, sizeof *b);
     if (!(track->blocks = b))
         return;
     b->grid = abr_grid_of(&ABR_SHAPE(size[0], 1, abr_divide_up(size[2], BLOCK), abr_divide_up(size[3], BLOCK)));
     const abr_footprint block = { .step = BLOCK, .size = BLOCK, .group = 1 };
-    b->pixels = abr_reach_make(p->graph, &b->grid, &track->grid, (abr_footprint[]){ ABR_SAME_PLACE, block, block });
+    b->pixels =
+        abr_reach_make(p->base.graph, &b->grid, &track->grid, (abr_footprint[]){ ABR_SAME_PLACE, block, block });
 
     abr_link *data = &track->links[ABR_IN_DATA];
     abr_footprint patch[3] = { ABR_SAME_PLACE };
@@ -266,7 +268,7 @@ static void add_blocks(abr_planner *p, abr_track *track)
             (abr_footprint){ -e->before, BLOCK * e->stride, (BLOCK - 1) * e->stride + e->size, .group = BLOCK };
     }
     if (data->from)
-        b->patch = abr_reach_make(p->graph, &track->grid, &data->from->grid, patch);
+        b->patch = abr_reach_make(p->base.graph, &track->grid, &data->from->grid, patch);
     if (p->tracker->holding == ABR_HOLD_BITS) {
         data->reach = b->patch; /* Any of a block's inputs may move the last bit of any of its outputs. */
         return;
@@ -287,7 +289,7 @@ static bool is_pointwise(const abr_node *node)
 
 static bool is_passing(const abr_planner *p)
 {
-    const abr_node *node = p->node, *reader = p->tracker->readers[node->output->id];
+    const abr_node *node = p->base.node, *reader = p->tracker->readers[node->output->id];
     for (size_t i = 0; i < node->input_count && !abr_only_rearranges(node); i++)
         if (p->tracker->links[i].from && p->tracker->links[i].from->depth >= MOST_DEPTH)
             return false;
@@ -301,7 +303,7 @@ static bool is_passing(const abr_planner *p)
 
 void abr_track_after(abr_planner *p, abr_place out)
 {
-    const abr_node *node = p->node;
+    const abr_node *node = p->base.node;
     if (!p->by_region)
         return;
     const abr_step *step = stage_steps(p, !abr_only_rearranges(node));
@@ -326,10 +328,10 @@ void abr_track_after(abr_planner *p, abr_place out)
 const abr_tracking *abr_tracker_finish(abr_planner *p)
 {
     abr_tracker *t = p->tracker;
-    if (!t || !abr_graph_ok(p->graph))
+    if (!t || !abr_graph_ok(p->base.graph))
         return NULL;
     stage_steps(p, false);
     t->made->masks->last_step = t->made->runs->last_step = SIZE_MAX;
-    abr_state_lay_out(t->made, p->graph, t->tracks, t->holding);
+    abr_state_lay_out(t->made, p->base.graph, t->tracks, t->holding);
     return t->made;
 }

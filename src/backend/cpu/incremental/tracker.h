@@ -11,10 +11,10 @@ void abr_track_before(abr_planner *p, abr_place out);
 void abr_track_after(abr_planner *p, abr_place out);
 
 /* After the step that copies an input of the current node, a concatenation, to `to`. */
-void abr_track_copy(abr_planner *p, size_t slot, abr_place to);
+void abr_track_copy(abr_lowering *l, size_t slot, abr_place to);
 
 /* Before a step that reads all of a value. */
-void abr_track_read(abr_planner *p, const abr_value *value);
+void abr_track_read(abr_lowering *l, const abr_value *value);
 
 /* Lays out the state. NULL for a dense plan. */
 const abr_tracking *abr_tracker_finish(abr_planner *p);

@@ -147,12 +147,13 @@ void abr_plan_byte_conv(abr_planner *p, abr_place out)
     abr_byte_step *s = abr_plan_byte_step(p, out, run_conv, "conv");
     if (!s)
         return;
-    const int64_t *y = p->node->output->shape.dims;
+    const int64_t *y = p->base.node->output->shape.dims;
     const abr_weight_layout in_floats = { .taps = 1,
                                           .depth = abr_divide_up(s->weights.terms, ABR_QUAD),
                                           .channels = s->weights.channels };
     const abr_tiling tiling = abr_plan_tiling(p, y[0] * y[2] * y[3], &in_floats, 1);
-    abr_plan_region(p, &s->step, &p->node->output->shape, abr_min(tiling.rows, ABR_SCRATCH_BYTES / 2 / line_bytes(s)));
+    abr_plan_region(p, &s->step, &p->base.node->output->shape,
+                    abr_min(tiling.rows, ABR_SCRATCH_BYTES / 2 / line_bytes(s)));
     s->tile_channels = tiling.channels;
     s->step.tiles = abr_divide_up(s->weights.channels, tiling.channels);
 }

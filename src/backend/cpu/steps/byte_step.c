@@ -8,12 +8,12 @@
 
 static void plan_scales(abr_planner *p, abr_byte_step *s)
 {
-    const abr_node *node = p->node;
+    const abr_node *node = p->base.node;
     const abr_byte_weights *w = &s->weights;
     const abr_value *bias = node->inputs[ABR_IN_BIAS];
     const int64_t listed = w->groups * w->padded;
     const double step = node->output->type == ABR_UINT8 ? node->coding.scale : 1;
-    float *lists = abr_graph_alloc(p->graph, 2 * listed, sizeof *lists);
+    float *lists = abr_graph_alloc(p->base.graph, 2 * listed, sizeof *lists);
     for (int64_t c = 0; lists && c < w->groups * w->channels; c++) {
         const int64_t at = c / w->channels * w->padded + c % w->channels;
         lists[at] = (float)((double)node->coding.in->scale * abr_scaling_scale(node->inputs[ABR_IN_WEIGHTS], c) / step);
@@ -25,9 +25,9 @@ static void plan_scales(abr_planner *p, abr_byte_step *s)
 
 abr_byte_step *abr_plan_byte_step(abr_planner *p, abr_place out, abr_step_fn *run, const char *kind)
 {
-    const abr_node *node = p->node;
+    const abr_node *node = p->base.node;
     const abr_extent *v = &node->window[0], *h = &node->window[1];
-    const abr_place in = abr_plan_adjacent(p, node->inputs[ABR_IN_DATA], 1);
+    const abr_place in = abr_lower_adjacent(&p->base, node->inputs[ABR_IN_DATA], 1, 0);
     const abr_ending ending = abr_plan_ending(p, out, 1, 3);
     abr_byte_step *s =
         abr_plan_step(p, sizeof *s, run, "int8 %s %" PRId64 "x%" PRId64 "/%" PRId64, kind, v->size, h->size, h->stride);
@@ -35,7 +35,8 @@ abr_byte_step *abr_plan_byte_step(abr_planner *p, abr_place out, abr_step_fn *ru
         return NULL;
     s->node = node;
     s->in = abr_plan_use(p, in);
-    s->zero = abr_plan_use(p, abr_plan_place(p, node->input_count > ABR_IN_ZERO ? node->inputs[ABR_IN_ZERO] : NULL));
+    s->zero =
+        abr_plan_use(p, abr_lower_place(&p->base, node->input_count > ABR_IN_ZERO ? node->inputs[ABR_IN_ZERO] : NULL));
     s->ending = ending;
     abr_ending_use(p, &ending);
     if (node->primitive == ABR_CONV) {

@@ -119,7 +119,7 @@ static void pack_pairs(float *to, const float *from, const abr_weight_form *form
 
 abr_byte_weights abr_plan_byte_weights(abr_planner *p)
 {
-    const abr_node *node = p->node;
+    const abr_node *node = p->base.node;
     const bool depthwise = abr_is_depthwise(node);
     const int64_t lanes = p->kernels->lanes, taps = node->window[0].size * node->window[1].size;
     const int64_t depth = node->inputs[ABR_IN_DATA]->shape.dims[1] / node->groups,
@@ -131,7 +131,7 @@ abr_byte_weights abr_plan_byte_weights(abr_planner *p)
                              list_room(&k) + listed(&k) * abr_divide_up(w.terms, depthwise ? 2 : ABR_QUAD),
                              { groups, channels, taps, depth, node->transposed },
                              .raw = true };
-    if (!(w.totals = abr_weights_get(p->weights, p->graph, k.value, &form, &k)))
+    if (!(w.totals = abr_weights_get(p->weights, p->base.graph, k.value, &form, &k)))
         return w;
     w.packed = w.totals + list_room(&k);
     for (int64_t i = 0; i < listed(&k) && !depthwise && !w.zeros; i++)
@@ -140,7 +140,7 @@ abr_byte_weights abr_plan_byte_weights(abr_planner *p)
     const int32_t *starts = w.totals + 2 * listed(&k), count = starts[listed(&k) / lanes];
     form.pack = pack_spills;
     form.floats = count * (lanes + 1);
-    const int32_t *spilt = count ? abr_weights_get(p->weights, p->graph, k.value, &form, &k) : NULL;
+    const int32_t *spilt = count ? abr_weights_get(p->weights, p->base.graph, k.value, &form, &k) : NULL;
     if (spilt)
         w.spills = (abr_spills){ starts, spilt + count * lanes, (const int8_t *)spilt };
     return w;

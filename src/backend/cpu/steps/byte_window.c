@@ -69,11 +69,11 @@ static void run_window(const abr_step *step, const abr_pass *pass, size_t tile, 
 void abr_plan_byte_window(abr_planner *p, abr_place out)
 {
     abr_byte_step *s =
-        abr_plan_byte_step(p, out, run_window, p->node->primitive == ABR_POOL ? "max pool" : "depthwise");
+        abr_plan_byte_step(p, out, run_window, p->base.node->primitive == ABR_POOL ? "max pool" : "depthwise");
     if (!s)
         return;
-    const int64_t *y = p->node->output->shape.dims;
-    const int64_t most = abr_min(abr_max(TILE_SUMS / y[1], 14), MOST_POINTERS / taps_of(p->node));
-    abr_plan_region(p, &s->step, &p->node->output->shape, abr_plan_grain(p, y[0] * y[2] * y[3], most, 1));
+    const int64_t *y = p->base.node->output->shape.dims;
+    const int64_t most = abr_min(abr_max(TILE_SUMS / y[1], 14), MOST_POINTERS / taps_of(p->base.node));
+    abr_plan_region(p, &s->step, &p->base.node->output->shape, abr_plan_grain(p, y[0] * y[2] * y[3], most, 1));
     s->step.tiles = abr_divide_up(y[1], MOST_CHANNELS);
 }

@@ -29,11 +29,12 @@ void abr_plan_byte_map(abr_planner *p, abr_place out)
                                          [ABR_DEQUANTIZE] = "dequantize",
                                          [ABR_LOOK_UP] = "int8 table",
                                          [ABR_ADD_BYTES] = "int8 add" };
-    const abr_node *node = p->node;
+    const abr_node *node = p->base.node;
     const int inner = p->by_region ? 1 : abr_view_innermost(&node->output->shape, &out.view);
     abr_place places[3] = { out };
     for (size_t i = 0; i < node->input_count; i++)
-        places[i + 1] = inner < 0 ? abr_plan_place(p, node->inputs[i]) : abr_plan_adjacent(p, node->inputs[i], inner);
+        places[i + 1] = inner < 0 ? abr_lower_place(&p->base, node->inputs[i])
+                                  : abr_lower_adjacent(&p->base, node->inputs[i], inner, 0);
     abr_plan_loop(p, (abr_loop_form){ kinds[node->primitive], map_block, .reads_adjacent = true }, &node->output->shape,
                   places, 1 + (int)node->input_count);
 }

@@ -94,10 +94,10 @@ static void run_conv(const abr_step *step, const abr_pass *pass, size_t tile, vo
 
 void abr_plan_direct_conv(abr_planner *p, abr_place out)
 {
-    const abr_node *node = p->node;
+    const abr_node *node = p->base.node;
     const int64_t *x = node->inputs[ABR_IN_DATA]->shape.dims, *y = node->output->shape.dims;
     const abr_extent *v = &node->window[0], *h = &node->window[1];
-    const abr_place in = abr_plan_adjacent(p, node->inputs[ABR_IN_DATA], 1);
+    const abr_place in = abr_lower_adjacent(&p->base, node->inputs[ABR_IN_DATA], 1, 0);
     const abr_ending ending = abr_plan_ending(p, out, 1, 3);
     conv_step *s =
         abr_plan_step(p, sizeof *s, run_conv, "conv %" PRId64 "x%" PRId64 "/%" PRId64, v->size, h->size, h->stride);
@@ -122,10 +122,10 @@ void abr_plan_direct_conv(abr_planner *p, abr_place out)
     abr_ending_use(p, &ending);
     s->weights = abr_plan_panels(p, node->inputs[ABR_IN_WEIGHTS], &s->layout, s->groups);
     s->bias = abr_plan_bias(p, s->layout.channels, s->groups);
-    s->zeros = abr_graph_alloc(p->graph, s->joined ? MOST_JOINED_FLOATS : x[1], sizeof(float));
+    s->zeros = abr_graph_alloc(p->base.graph, s->joined ? MOST_JOINED_FLOATS : x[1], sizeof(float));
 
     const abr_tiling tiling = abr_plan_tiling(p, y[0] * y[2] * y[3], &s->layout, 1);
-    abr_plan_region(p, &s->step, &p->node->output->shape, tiling.rows);
+    abr_plan_region(p, &s->step, &p->base.node->output->shape, tiling.rows);
     s->tile_channels = tiling.channels;
     s->step.tiles = abr_divide_up(s->layout.channels, tiling.channels);
     s->step.products = taps * depth * y[1];
@@ -134,7 +134,7 @@ void abr_plan_direct_conv(abr_planner *p, abr_place out)
 
 void abr_plan_conv(abr_planner *p, abr_place out)
 {
-    if (abr_is_depthwise(p->node))
+    if (abr_is_depthwise(p->base.node))
         abr_plan_window(p, out);
     else if (abr_winograd_pays(p))
         abr_plan_winograd(p, out);

@@ -55,12 +55,12 @@ abr_buffer *abr_plan_demand(abr_planner *p)
     demand_step *s = abr_plan_step(p, sizeof *s, run_demand, "region");
     if (!s)
         return NULL;
-    s->demand = p->node->demand;
-    s->shape = p->node->output->shape;
+    s->demand = p->base.node->demand;
+    s->shape = p->base.node->output->shape;
     const int64_t *size = s->shape.dims, most_runs = size[0] * size[2] * abr_divide_up(size[3], 2);
-    s->passed = abr_plan_use(p, abr_plan_place(p, s->demand->gate));
-    s->marks = abr_plan_use(p, abr_plan_room(p, ABR_UINT8, &ABR_SHAPE(size[2], size[3]), NULL));
-    s->region = abr_plan_use(
-        p, abr_plan_room(p, ABR_UINT8, &ABR_SHAPE(sizeof(abr_region) + most_runs * sizeof(abr_run)), NULL));
+    s->passed = abr_plan_use(p, abr_lower_place(&p->base, s->demand->gate));
+    s->marks = abr_plan_use(p, abr_place_make(p->base.graph, ABR_UINT8, &ABR_SHAPE(size[2], size[3]), NULL));
+    s->region = abr_plan_use(p, abr_place_make(p->base.graph, ABR_UINT8,
+                                               &ABR_SHAPE(sizeof(abr_region) + most_runs * sizeof(abr_run)), NULL));
     return s->region.buffer;
 }

@@ -27,8 +27,8 @@ void abr_plan_fallback(abr_planner *p, abr_place out)
     fallback_step *s = abr_plan_step(p, sizeof *s, run_fallback, "scalar");
     if (!s)
         return;
-    s->node = p->node;
+    s->node = p->base.node;
     s->out = abr_plan_use(p, out);
-    for (size_t i = 0; i < p->node->input_count; i++)
-        s->inputs[i] = abr_plan_use(p, abr_plan_unaligned(p, p->node->inputs[i]));
+    for (size_t i = 0; i < p->base.node->input_count; i++)
+        s->inputs[i] = abr_plan_use(p, abr_plan_unaligned(p, p->base.node->inputs[i]));
 }

@@ -45,7 +45,7 @@ static void function_block(const abr_block *b)
 
 void abr_plan_arithmetic(abr_planner *p, abr_place out)
 {
-    const bool quick = abr_function_has_kernel(p->node->function);
+    const bool quick = abr_function_has_kernel(p->base.node->function);
     abr_plan_node_loop(
         p, (abr_loop_form){ quick ? "arithmetic" : "scalar", .run = quick ? arithmetic_block : function_block }, out);
 }
@@ -59,8 +59,8 @@ static void reduce_block(const abr_block *b)
 
 void abr_plan_reduce(abr_planner *p, abr_place out)
 {
-    const abr_node *node = p->node;
-    const abr_place in = abr_plan_place(p, node->inputs[0]);
+    const abr_node *node = p->base.node;
+    const abr_place in = abr_lower_place(&p->base, node->inputs[0]);
     const abr_loop_form form = { "reduce", reduce_block, .depth = node->inputs[0]->shape.dims[node->axis],
                                  .step = in.view.strides[node->axis] };
     abr_plan_loop(p, form, &node->output->shape, (abr_place[]){ out, in }, 2);
@@ -82,8 +82,8 @@ static void normalize_block(const abr_block *b)
 
 void abr_plan_along_axis(abr_planner *p, abr_place out)
 {
-    const abr_node *node = p->node;
-    const abr_place places[] = { out, abr_plan_adjacent(p, node->inputs[0], node->axis) };
+    const abr_node *node = p->base.node;
+    const abr_place places[] = { out, abr_lower_adjacent(&p->base, node->inputs[0], node->axis, 0) };
     const bool softmax = node->primitive == ABR_SOFTMAX;
     const abr_loop_form form = { softmax ? "softmax" : "normalize", softmax ? softmax_block : normalize_block,
                                  .along_axis = true };

@@ -28,9 +28,9 @@ void abr_plan_frame(abr_planner *p, abr_place out)
     frame_step *s = abr_plan_step(p, sizeof *s, run_frame, "frame to tensor");
     if (!s)
         return;
-    const int64_t *size = p->node->output->shape.dims;
+    const int64_t *size = p->base.node->output->shape.dims;
     *s = (frame_step){ s->step, abr_plan_use(p, out), size[1], size[3] };
     s->step.prepares = true;
-    abr_plan_region(p, &s->step, &p->node->output->shape,
+    abr_plan_region(p, &s->step, &p->base.node->output->shape,
                     abr_plan_grain(p, size[2], abr_min(TILE_ROWS, size[2] / (4 * p->threads)), 1) * size[3]);
 }

@@ -147,9 +147,9 @@ void abr_plan_loop(abr_planner *p, abr_loop_form form, const abr_shape *shape, c
     loop_step *s = abr_plan_step(p, sizeof *s, p->by_region ? run_pixels : run_loop, "%s", form.kind);
     if (!s)
         return;
-    s->step.info.shape = abr_plan_shape_text(p, shape);
+    s->step.info.shape = abr_graph_text(p->base.graph, abr_shape_text(shape).text);
     s->form = form;
-    s->node = p->node;
+    s->node = p->base.node;
     s->count = count;
     for (int i = 0; i < count; i++)
         s->places[i] = abr_plan_use(p, places[i]);
@@ -158,15 +158,15 @@ void abr_plan_loop(abr_planner *p, abr_loop_form form, const abr_shape *shape, c
         abr_plan_region(p, &s->step, shape, ABR_TILE_FLOATS / s->columns);
         return;
     }
-    if (p->wanted.buffer)
-        s->places[s->count++] = abr_plan_use(p, p->wanted);
-    merge_axes(s, shape, form.along_axis ? p->node->axis : -1);
+    if (p->base.gate.buffer)
+        s->places[s->count++] = abr_plan_use(p, p->base.gate);
+    merge_axes(s, shape, form.along_axis ? p->base.node->axis : -1);
 
     const bool has_columns = has_adjacent_columns(s, count);
     s->columns = take_axis(s, has_columns ? s->outer.rank - 1 : -1, s->column_strides);
     const bool transposes = s->column_strides[1] != 1 && s->column_strides[1] != 0;
     const int source_inner = abr_view_innermost(&s->outer, &s->outer_views[1]);
-    s->skips_rows = p->wanted.buffer && (!has_columns || s->column_strides[count] == 0);
+    s->skips_rows = p->base.gate.buffer && (!has_columns || s->column_strides[count] == 0);
     s->count = count + s->skips_rows;
     s->rows = take_axis(s,
                         s->skips_rows ? longest_axis(&s->outer)
@@ -177,7 +177,7 @@ void abr_plan_loop(abr_planner *p, abr_loop_form form, const abr_shape *shape, c
     const int64_t elements = abr_max(ABR_TILE_FLOATS / abr_max(form.depth, 1), ABR_MAX_LANES);
     s->tile_columns = abr_min(s->columns, transposes ? TRANSPOSED_COLUMNS : abr_round_up(elements, ABR_MAX_LANES));
     if (form.along_axis)
-        s->tile_columns = s->columns = shape->dims[p->node->axis];
+        s->tile_columns = s->columns = shape->dims[p->base.node->axis];
     const int64_t lines = abr_shape_elements(&s->outer) * s->rows;
     s->tile_rows = abr_plan_grain(p, lines, elements / abr_max(s->tile_columns, 4), transposes ? 4 : 1);
     s->step.tiles = abr_divide_up(lines, s->tile_rows) * abr_divide_up(s->columns, s->tile_columns);
@@ -185,11 +185,11 @@ void abr_plan_loop(abr_planner *p, abr_loop_form form, const abr_shape *shape, c
 
 void abr_plan_node_loop(abr_planner *p, abr_loop_form form, abr_place out)
 {
-    const abr_node *node = p->node;
+    const abr_node *node = p->base.node;
     const abr_shape *shape = &node->output->shape;
     abr_place places[ABR_WALK_VIEWS] = { out };
     for (size_t i = 0; i < node->input_count; i++) {
-        places[i + 1] = abr_plan_place(p, node->inputs[i]);
+        places[i + 1] = abr_lower_place(&p->base, node->inputs[i]);
         places[i + 1].view = abr_view_broadcast(&node->inputs[i]->shape, &places[i + 1].view, shape);
     }
     abr_plan_loop(p, form, shape, places, 1 + (int)node->input_count);

@@ -33,16 +33,17 @@ static abr_shape batch_of(const abr_value *matrices)
 /* The right operand's packed matrices, as a view over its batch axes. */
 static abr_place plan_right(abr_planner *p, abr_weight_layout *layout)
 {
-    const abr_value *b = p->node->inputs[ABR_IN_WEIGHTS];
+    const abr_value *b = p->base.node->inputs[ABR_IN_WEIGHTS];
     const abr_shape batch = batch_of(b);
-    const int depth_axis = batch.rank + p->node->transposed, channel_axis = batch.rank + !p->node->transposed;
-    const abr_place from = b->data ? (abr_place){ .view = abr_view_dense(&b->shape, NULL) } : abr_plan_place(p, b);
+    const int depth_axis = batch.rank + p->base.node->transposed, channel_axis = batch.rank + !p->base.node->transposed;
+    const abr_place from =
+        b->data ? (abr_place){ .view = abr_view_dense(&b->shape, NULL) } : abr_lower_place(&p->base, b);
     *layout = (abr_weight_layout){ 1, b->shape.dims[depth_axis],     b->shape.dims[channel_axis],
                                    0, from.view.strides[depth_axis], from.view.strides[channel_axis],
                                    0 };
     abr_shape packed_shape = batch;
     packed_shape.dims[packed_shape.rank++] = abr_packed_floats(p->kernels, layout);
-    const abr_place packed = abr_plan_room(p, ABR_FLOAT32, &packed_shape, NULL);
+    const abr_place packed = abr_place_make(p->base.graph, ABR_FLOAT32, &packed_shape, NULL);
     if (b->data) {
         const abr_panels panels = abr_plan_panels(p, b, layout, abr_shape_elements(&batch));
         *packed.buffer =
@@ -139,11 +140,11 @@ static void join_batch(matmul_step *s)
 
 void abr_plan_matmul(abr_planner *p, abr_place out)
 {
-    const abr_node *node = p->node;
+    const abr_node *node = p->base.node;
     const abr_value *a = node->inputs[ABR_IN_DATA];
     const abr_shape batch = batch_of(node->output);
     abr_weight_layout layout;
-    const abr_place right = plan_right(p, &layout), left = abr_plan_adjacent(p, a, a->shape.rank - 1);
+    const abr_place right = plan_right(p, &layout), left = abr_lower_adjacent(&p->base, a, a->shape.rank - 1, 0);
     const abr_ending ending = abr_plan_ending(p, out, batch.rank + 1, batch.rank);
     matmul_step *s = abr_plan_step(p, sizeof *s, run_matmul, "matmul");
     if (!s)

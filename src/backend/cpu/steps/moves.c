@@ -54,8 +54,9 @@ static void copy_block(const abr_block *b)
     })
 }
 
-void abr_plan_copy(abr_planner *p, const abr_shape *shape, abr_place to, abr_place from)
+void abr_plan_copy(abr_lowering *l, const abr_shape *shape, abr_place to, abr_place from)
 {
+    abr_planner *p = (abr_planner *)l;
     if (abr_shape_elements(shape))
         abr_plan_loop(p, (abr_loop_form){ "copy", .run = copy_block }, shape, (abr_place[]){ to, from }, 2);
 }

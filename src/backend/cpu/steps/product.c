@@ -39,14 +39,14 @@ abr_panels abr_plan_panels(abr_planner *p, const abr_value *weights, const abr_w
     /* Weights that outgrow the second cache are fetched on every run, and widening hides behind half the fetching. */
     enum { LEAST_HALVES = 96 * 1024 };
     form.halves = weights->type == ABR_FLOAT16 && form.floats >= LEAST_HALVES;
-    return (abr_panels){ abr_weights_get(p->weights, p->graph, weights, &form, p->kernels), form.halves };
+    return (abr_panels){ abr_weights_get(p->weights, p->base.graph, weights, &form, p->kernels), form.halves };
 }
 
 const float *abr_plan_bias(abr_planner *p, int64_t channels, int64_t groups)
 {
-    const abr_value *bias = p->node->inputs[ABR_IN_BIAS];
+    const abr_value *bias = p->base.node->inputs[ABR_IN_BIAS];
     const int64_t padded = abr_round_up(channels, p->kernels->lanes);
-    float *copy = abr_graph_alloc(p->graph, groups * padded, sizeof *copy);
+    float *copy = abr_graph_alloc(p->base.graph, groups * padded, sizeof *copy);
     for (int64_t group = 0; copy && bias && group < groups; group++)
         memcpy(copy + group * padded, (const char *)bias->data + group * channels * sizeof *copy,
                channels * sizeof *copy);
@@ -55,9 +55,9 @@ const float *abr_plan_bias(abr_planner *p, int64_t channels, int64_t groups)
 
 abr_ending abr_plan_ending(abr_planner *p, abr_place out, int channel_axis, int row_axis)
 {
-    const abr_node *node = p->node;
+    const abr_node *node = p->base.node;
     const abr_value *addend = node->input_count > ABR_IN_RESIDUAL ? node->inputs[ABR_IN_RESIDUAL] : NULL;
-    const abr_place residual = abr_plan_adjacent(p, addend, channel_axis);
+    const abr_place residual = abr_lower_adjacent(&p->base, addend, channel_axis, 0);
     return (abr_ending){ out,
                          residual,
                          out.view.strides[row_axis],

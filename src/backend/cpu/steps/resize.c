@@ -41,10 +41,10 @@ static void run_resize(const abr_step *step, const abr_pass *pass, size_t tile, 
 
 void abr_plan_resize(abr_planner *p, abr_place out)
 {
-    const abr_place in = abr_plan_adjacent(p, p->node->inputs[0], 1);
+    const abr_place in = abr_lower_adjacent(&p->base, p->base.node->inputs[0], 1, 0);
     resize_step *s = abr_plan_step(p, sizeof *s, run_resize, "resize");
     if (!s)
         return;
-    *s = (resize_step){ s->step, p->node, abr_plan_use(p, in), abr_plan_use(p, out) };
-    abr_plan_region(p, &s->step, &p->node->output->shape, ABR_TILE_FLOATS / p->node->output->shape.dims[1]);
+    *s = (resize_step){ s->step, p->base.node, abr_plan_use(p, in), abr_plan_use(p, out) };
+    abr_plan_region(p, &s->step, &p->base.node->output->shape, ABR_TILE_FLOATS / p->base.node->output->shape.dims[1]);
 }

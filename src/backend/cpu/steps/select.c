@@ -33,10 +33,10 @@ void abr_plan_gate(abr_planner *p, abr_place out)
     gate_step *s = abr_plan_step(p, sizeof *s, run_gate, "gate");
     if (!s)
         return;
-    const abr_value *scores = p->node->inputs[0];
+    const abr_value *scores = p->base.node->inputs[0];
     const int64_t *size = scores->shape.dims;
     *s = (gate_step){ s->step,
-                      abr_plan_use(p, abr_plan_place(p, scores)),
+                      abr_plan_use(p, abr_lower_place(&p->base, scores)),
                       abr_plan_use(p, out),
                       size[0],
                       size[1],
@@ -87,7 +87,7 @@ void abr_plan_select(abr_planner *p, abr_place out)
     if (!s)
         return;
     for (int i = 0; i < ABR_SELECT_INPUTS; i++)
-        s->inputs[i] = abr_plan_use(p, abr_plan_place(p, p->node->inputs[i]));
-    s->anchors = p->node->inputs[ABR_IN_SCORES]->shape.dims[0];
-    s->classes = p->node->inputs[ABR_IN_SCORES]->shape.dims[1];
+        s->inputs[i] = abr_plan_use(p, abr_lower_place(&p->base, p->base.node->inputs[i]));
+    s->anchors = p->base.node->inputs[ABR_IN_SCORES]->shape.dims[0];
+    s->classes = p->base.node->inputs[ABR_IN_SCORES]->shape.dims[1];
 }

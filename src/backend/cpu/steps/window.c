@@ -94,11 +94,11 @@ static void pack_by_tap(float *to, const float *from, const abr_weight_form *for
 
 void abr_plan_window(abr_planner *p, abr_place out)
 {
-    const abr_node *node = p->node;
+    const abr_node *node = p->base.node;
     const abr_extent *v = &node->window[0], *h = &node->window[1];
     const int64_t *y = node->output->shape.dims, taps = v->size * h->size;
     const bool depthwise = node->primitive == ABR_CONV, largest = node->function == ABR_FN_MAX;
-    const abr_place in = abr_plan_adjacent(p, node->inputs[0], 1);
+    const abr_place in = abr_lower_adjacent(&p->base, node->inputs[0], 1, 0);
     const abr_ending ending = abr_plan_ending(p, out, 1, 3);
     window_step *s = abr_plan_step(p, sizeof *s, run_window, "%s %" PRId64 "x%" PRId64 "/%" PRId64,
                                    depthwise ? "depthwise"
@@ -115,10 +115,10 @@ void abr_plan_window(abr_planner *p, abr_place out)
     if (depthwise) {
         s->weight_stride = abr_round_up(y[1], p->kernels->lanes);
         const abr_weight_form form = { pack_by_tap, taps * s->weight_stride, .detail = { taps, y[1] } };
-        s->weights = abr_weights_get(p->weights, p->graph, node->inputs[ABR_IN_WEIGHTS], &form, p->kernels);
+        s->weights = abr_weights_get(p->weights, p->base.graph, node->inputs[ABR_IN_WEIGHTS], &form, p->kernels);
         s->bias = abr_plan_bias(p, y[1], 1);
     }
-    abr_plan_region(p, &s->step, &p->node->output->shape,
+    abr_plan_region(p, &s->step, &p->base.node->output->shape,
                     abr_plan_grain(p, y[0] * y[2] * y[3], 8 * ABR_TILE_FLOATS / (y[1] * taps), 1));
     s->step.products = depthwise ? taps * y[1] : 0;
     s->step.info.multiply_adds = abr_node_multiply_adds(node);

@@ -144,7 +144,7 @@ bool abr_winograd_pays(const abr_planner *p)
     /* With few blocks, fetching and holding four times the weights costs more than the products saved. The limit on
      * depth keeps a tile within its scratch memory. */
     enum { FEWEST_BLOCKS = 16, FILTERS_PER_BLOCK = 2048, LEAST_DEPTH = 8, MOST_DEPTH = 1024 };
-    const abr_node *node = p->node;
+    const abr_node *node = p->base.node;
     const abr_extent *v = &node->window[0], *h = &node->window[1];
     const abr_shape grid = blocks_of(node);
     const int64_t *y = node->output->shape.dims, depth = node->inputs[ABR_IN_DATA]->shape.dims[1],
@@ -179,8 +179,8 @@ static abr_tiling choose_tiling(const abr_planner *p, const winograd_step *s, in
 
 void abr_plan_winograd(abr_planner *p, abr_place out)
 {
-    const abr_node *node = p->node;
-    const abr_place in = abr_plan_adjacent(p, node->inputs[ABR_IN_DATA], 1);
+    const abr_node *node = p->base.node;
+    const abr_place in = abr_lower_adjacent(&p->base, node->inputs[ABR_IN_DATA], 1, 0);
     const abr_ending ending = abr_plan_ending(p, out, 1, 3);
     const int stride = (int)node->window[0].stride;
     winograd_step *s = abr_plan_step(p, sizeof *s, run_winograd, "winograd 3x3/%d", stride);
@@ -200,7 +200,7 @@ void abr_plan_winograd(abr_planner *p, abr_place out)
         .channels = channels,
 
         .bias = abr_plan_bias(p, channels, 1),
-        .zeros = abr_graph_alloc(p->graph, depth, sizeof(float)),
+        .zeros = abr_graph_alloc(p->base.graph, depth, sizeof(float)),
     };
     abr_ending_use(p, &ending);
     for (int point = 0; point < s->side * s->side; point++)
@@ -208,7 +208,7 @@ void abr_plan_winograd(abr_planner *p, abr_place out)
             method.weight_of[point / s->side] * ABR_WINOGRAD_WEIGHTS + method.weight_of[point % s->side];
     const abr_weight_form form = { pack_matrices, MATRICES * depth * abr_round_up(channels, p->kernels->lanes),
                                    .detail = { stride, depth, channels } };
-    s->weights = abr_weights_get(p->weights, p->graph, node->inputs[ABR_IN_WEIGHTS], &form, p->kernels);
+    s->weights = abr_weights_get(p->weights, p->base.graph, node->inputs[ABR_IN_WEIGHTS], &form, p->kernels);
 
     const abr_shape grid = blocks_of(node);
     const abr_tiling tiling = choose_tiling(p, s, grid.dims[0] * grid.dims[2] * grid.dims[3]);

@@ -3,7 +3,7 @@
 
 void abr_cuda_plan_frame(abr_cuda_planner *p, abr_place out)
 {
-    const abr_shape *shape = &p->node->output->shape;
+    const abr_shape *shape = &p->base.node->output->shape;
     const abr_place places[ABR_OPERANDS] = { out };
     const int64_t cells =
         abr_divide_up(shape->dims[2], ABR_CELL_HEIGHT) * abr_divide_up(shape->dims[3], ABR_CELL_WIDTH);
@@ -17,12 +17,12 @@ void abr_cuda_plan_frame(abr_cuda_planner *p, abr_place out)
 void abr_cuda_plan_select(abr_cuda_planner *p, abr_place out)
 {
     (void)out;
-    abr_value *const *in = p->node->inputs;
-    abr_place places[ABR_OPERANDS] = { [ABR_PASSED] = abr_cuda_place(p, in[ABR_IN_PASSED]) };
+    abr_value *const *in = p->base.node->inputs;
+    abr_place places[ABR_OPERANDS] = { [ABR_PASSED] = abr_lower_place(&p->base, in[ABR_IN_PASSED]) };
     const int64_t *size = in[ABR_IN_SCORES]->shape.dims;
     abr_select_shape s = { .anchors = (int)size[0], .classes = (int)size[1] };
     for (int o = ABR_FIRST; o <= ABR_FOURTH; o++) {
-        places[o] = abr_cuda_place(p, in[ABR_IN_SCORES + o - ABR_FIRST]);
+        places[o] = abr_lower_place(&p->base, in[ABR_IN_SCORES + o - ABR_FIRST]);
         s.rows[o] = (int)places[o].view.strides[0];
         s.columns[o] = (int)places[o].view.strides[1];
     }

@@ -29,10 +29,11 @@ void abr_cuda_plan_lines(abr_cuda_planner *p, abr_place out)
                   [ABR_SOFTMAX] = { ABR_LINES_SOFTMAX, "softmax" },
                   [ABR_NORMALIZE] = { ABR_LINES_NORMALIZE, "normalize" },
                   [ABR_GATE] = { ABR_LINES_GATE, "gate" } };
-    const abr_node *node = p->node;
+    const abr_node *node = p->base.node;
     const abr_value *in = node->inputs[0];
     const int axis = node->primitive == ABR_GATE ? 1 : node->axis;
-    const abr_place places[ABR_OPERANDS] = { out, abr_cuda_place(p, in), [ABR_PASSED] = abr_cuda_gate(p) };
+    const abr_place places[ABR_OPERANDS] = { out,
+                                             abr_lower_place(&p->base, in), [ABR_PASSED] = abr_lower_gate(&p->base) };
     abr_lines_shape s = { .operation = kinds[node->primitive].operation,
                           .function = (int)node->function,
                           .epsilon = abr_float_bits(node->epsilon),
@@ -49,10 +50,10 @@ void abr_cuda_plan_lines(abr_cuda_planner *p, abr_place out)
 
 void abr_cuda_plan_top(abr_cuda_planner *p, abr_place out)
 {
-    const abr_node *node = p->node;
+    const abr_node *node = p->base.node;
     const abr_shape *shape = &node->inputs[0]->shape;
     const int axis = shape->rank - 1;
-    const abr_place places[ABR_OPERANDS] = { out, abr_cuda_place(p, node->inputs[0]) };
+    const abr_place places[ABR_OPERANDS] = { out, abr_lower_place(&p->base, node->inputs[0]) };
     abr_cuda_step *step = abr_cuda_add_step(p, ABR_KERNEL_top, places, abr_shape_elements(shape), "top");
     if (step)
         step->shape.top = (abr_top_shape){ .function = (int)node->function,

@@ -41,14 +41,14 @@ static void add_map(abr_cuda_planner *p, abr_map_shape s, const abr_shape *shape
         return;
     step->shape.map = s;
     step->vector = s.vector;
-    step->info.shape = abr_arena_text(&p->graph->arena, abr_shape_text(shape).text, &p->graph->error);
+    step->info.shape = abr_graph_text(p->base.graph, abr_shape_text(shape).text);
 }
 
-void abr_cuda_plan_copy(abr_cuda_planner *p, const abr_shape *shape, abr_place to, abr_place from, abr_place gate)
+void abr_cuda_plan_copy(abr_lowering *l, const abr_shape *shape, abr_place to, abr_place from)
 {
     if (abr_shape_elements(shape))
-        add_map(p, (abr_map_shape){ .operation = ABR_MAP_COPY }, shape,
-                (abr_place[ABR_OPERANDS]){ to, from, [ABR_PASSED] = gate }, "copy");
+        add_map((abr_cuda_planner *)l, (abr_map_shape){ .operation = ABR_MAP_COPY }, shape,
+                (abr_place[ABR_OPERANDS]){ to, from, [ABR_PASSED] = l->gate }, "copy");
 }
 
 void abr_cuda_plan_map(abr_cuda_planner *p, abr_place out)
@@ -63,12 +63,12 @@ void abr_cuda_plan_map(abr_cuda_planner *p, abr_place out)
                   [ABR_WHERE] = { ABR_MAP_WHERE, "choice" },
                   [ABR_QUANTIZE] = { ABR_MAP_QUANTIZE, "quantize" },
                   [ABR_DEQUANTIZE] = { ABR_MAP_DEQUANTIZE, "dequantize" } };
-    const abr_node *node = p->node;
+    const abr_node *node = p->base.node;
     const abr_shape *shape = &node->output->shape;
-    abr_place places[ABR_OPERANDS] = { out, [ABR_PASSED] = abr_cuda_gate(p) };
+    abr_place places[ABR_OPERANDS] = { out, [ABR_PASSED] = abr_lower_gate(&p->base) };
     for (size_t i = 0; i < node->input_count; i++) {
         abr_place *place = &places[ABR_FIRST + i];
-        *place = abr_cuda_place(p, node->inputs[i]);
+        *place = abr_lower_place(&p->base, node->inputs[i]);
         place->view = abr_view_broadcast(&node->inputs[i]->shape, &place->view, shape);
     }
     abr_map_shape s = { .ending = abr_cuda_ending_of(node),
@@ -86,9 +86,10 @@ void abr_cuda_plan_map(abr_cuda_planner *p, abr_place out)
 
 void abr_cuda_plan_gather(abr_cuda_planner *p, abr_place out)
 {
-    const abr_node *node = p->node;
+    const abr_node *node = p->base.node;
     const abr_shape *shape = &node->output->shape;
-    const abr_place data = abr_cuda_place(p, node->inputs[0]), indices = abr_cuda_place(p, node->inputs[1]);
+    const abr_place data = abr_lower_place(&p->base, node->inputs[0]),
+                    indices = abr_lower_place(&p->base, node->inputs[1]);
     const int axis = node->axis, index_rank = node->inputs[1]->shape.rank;
     abr_place places[ABR_OPERANDS] = { out, data, indices };
     places[ABR_FIRST].view.strides[axis] = 0;

@@ -32,8 +32,8 @@ static int64_t packed_elements(const weight_layout *w)
 static bool check_size(abr_cuda_planner *p, const weight_layout *w)
 {
     if (!abr_shape_is_valid(&ABR_SHAPE(w->matrices, packed_elements(w))))
-        abr_graph_fail(p->graph, ABR_UNSUPPORTED, "node '%s' has too many weights for a GPU", p->node->name);
-    return abr_graph_ok(p->graph);
+        abr_graph_fail(p->base.graph, ABR_UNSUPPORTED, "node '%s' has too many weights for a GPU", p->base.node->name);
+    return abr_graph_ok(p->base.graph);
 }
 
 static void pack_weights(void *to, const abr_constant *constant)
@@ -56,7 +56,7 @@ static void pack_weights(void *to, const abr_constant *constant)
 
 static abr_place constant_weights(abr_cuda_planner *p, const weight_layout *w)
 {
-    const abr_value *weights = p->node->inputs[ABR_IN_WEIGHTS];
+    const abr_value *weights = p->base.node->inputs[ABR_IN_WEIGHTS];
     abr_constant packed = abr_constant_of_weights(
         weights, w->matrices * packed_elements(w) * abr_type_size(product_type(p)), pack_weights);
     memcpy(packed.detail, w, sizeof *w);
@@ -72,7 +72,7 @@ static void pad_bias(void *to, const abr_constant *c)
 
 static abr_place padded_bias(abr_cuda_planner *p, int64_t groups, int64_t channels)
 {
-    const abr_value *bias = p->node->inputs[ABR_IN_BIAS];
+    const abr_value *bias = p->base.node->inputs[ABR_IN_BIAS];
     if (!bias)
         return (abr_place){ 0 };
     const size_t bytes = groups * abr_round_up(channels, ABR_GROUP) * sizeof(float);
@@ -87,43 +87,43 @@ static void complete(const abr_cuda_planner *p, abr_cuda_step *step, abr_shape i
     const abr_place *places = step->places;
     in.dims[in_axis] = s->depth;
     out.dims[axis] = s->channels;
-    s->ending = abr_cuda_ending_of(p->node);
+    s->ending = abr_cuda_ending_of(p->base.node);
     s->read_vector = abr_cuda_vector(&in, &places[ABR_FIRST], in_axis, 16 / (int)abr_type_size(product_type(p)));
     s->write_vector =
         abr_cuda_vector(&out, &places[ABR_OUT], axis, abr_cuda_vector(&out, &places[ABR_FOURTH], axis, 4));
     step->vector = s->write_vector;
-    step->info.multiply_adds = abr_node_multiply_adds(p->node);
+    step->info.multiply_adds = abr_node_multiply_adds(p->base.node);
 }
 
 /* A picture's few channels are read in one access, along with zeros that meet weights of zero. */
 static abr_place conv_input(abr_cuda_planner *p, int64_t *depth)
 {
-    const abr_value *x = p->node->inputs[ABR_IN_DATA];
-    const abr_place given = abr_cuda_place(p, x);
+    const abr_value *x = p->base.node->inputs[ABR_IN_DATA];
+    const abr_place given = abr_lower_place(&p->base, x);
     abr_shape shape = x->shape;
-    if (p->node->groups > 1 || *depth >= ABR_PADDED_CHANNELS)
-        return abr_cuda_adjacent(p, x, 1, product_type(p));
+    if (p->base.node->groups > 1 || *depth >= ABR_PADDED_CHANNELS)
+        return abr_lower_adjacent(&p->base, x, 1, product_type(p));
     *depth = shape.dims[1] = ABR_PADDED_CHANNELS;
     if (given.buffer == p->padded && given.buffer->type == product_type(p) && given.view.strides[1] == 1 &&
         abr_cuda_vector(&shape, &given, 1, ABR_PADDED_CHANNELS) == ABR_PADDED_CHANNELS)
         return given;
     static const float zero = 0;
-    const abr_place padded = abr_place_make(p->graph, product_type(p), &shape, (int[]){ 0, 2, 3, 1 }), none = { 0 };
+    const abr_place padded = abr_place_make(p->base.graph, product_type(p), &shape, (int[]){ 0, 2, 3, 1 });
     abr_place rest = padded;
     rest.view.offset = x->shape.dims[1];
     shape.dims[1] -= x->shape.dims[1];
-    abr_cuda_plan_copy(p, &x->shape, padded, given, none);
-    abr_cuda_plan_copy(p, &shape, rest,
-                       abr_cuda_constant(p, ABR_FLOAT32, (abr_constant){ &zero, .bytes = sizeof zero }, true), none);
+    abr_cuda_plan_copy(&p->base, &x->shape, padded, given);
+    abr_cuda_plan_copy(&p->base, &shape, rest,
+                       abr_cuda_constant(p, ABR_FLOAT32, (abr_constant){ &zero, .bytes = sizeof zero }, true));
     return padded;
 }
 
 void abr_cuda_plan_conv(abr_cuda_planner *p, abr_place out)
 {
-    const abr_node *node = p->node;
+    const abr_node *node = p->base.node;
     const abr_shape *x = &node->inputs[ABR_IN_DATA]->shape, *y = &node->output->shape;
     if (node->output->type == ABR_INT32) {
-        abr_graph_fail(p->graph, ABR_UNSUPPORTED,
+        abr_graph_fail(p->base.graph, ABR_UNSUPPORTED,
                        "node '%s': ConvInteger and MatMulInteger run on the CPU, not on a GPU", node->name);
         return;
     }
@@ -142,12 +142,12 @@ void abr_cuda_plan_conv(abr_cuda_planner *p, abr_place out)
                         taps * node->inputs[ABR_IN_WEIGHTS]->shape.dims[1],
                         taps,
                         taps * node->first_channel };
-    abr_place places[ABR_OPERANDS] = { out, conv_input(p, &w.padded_depth), [ABR_PASSED] = abr_cuda_gate(p) };
+    abr_place places[ABR_OPERANDS] = { out, conv_input(p, &w.padded_depth), [ABR_PASSED] = abr_lower_gate(&p->base) };
     if (!check_size(p, &w))
         return;
     places[ABR_SECOND] = constant_weights(p, &w);
     places[ABR_THIRD] = padded_bias(p, node->groups, channels);
-    places[ABR_FOURTH] = abr_cuda_adjacent(p, node->inputs[ABR_IN_RESIDUAL], 1, 0);
+    places[ABR_FOURTH] = abr_lower_adjacent(&p->base, node->inputs[ABR_IN_RESIDUAL], 1, 0);
     abr_cuda_step *step = abr_cuda_add_step(p, ABR_KERNEL_product, places, 0, "conv %" PRId64 "x%" PRId64 "/%" PRId64,
                                             v->size, h->size, h->stride);
     if (!step)
@@ -177,10 +177,11 @@ static abr_shape batch_of(const abr_value *matrices)
 /* A matrix product's right operand, packed, as a view over its batch axes. */
 static abr_place right_operand(abr_cuda_planner *p)
 {
-    const abr_value *b = p->node->inputs[ABR_IN_WEIGHTS];
+    const abr_value *b = p->base.node->inputs[ABR_IN_WEIGHTS];
     const abr_shape batch = batch_of(b);
-    const int depth_axis = batch.rank + p->node->transposed, channel_axis = batch.rank + !p->node->transposed;
-    const abr_place from = b->data ? (abr_place){ .view = abr_view_dense(&b->shape, NULL) } : abr_cuda_place(p, b);
+    const int depth_axis = batch.rank + p->base.node->transposed, channel_axis = batch.rank + !p->base.node->transposed;
+    const abr_place from =
+        b->data ? (abr_place){ .view = abr_view_dense(&b->shape, NULL) } : abr_lower_place(&p->base, b);
     const int64_t depth = b->shape.dims[depth_axis], *strides = from.view.strides;
     const weight_layout w = { product_type(p), abr_shape_elements(&batch), b->shape.dims[channel_axis], 1, depth,
                               depth,           strides[channel_axis],      strides[depth_axis],         0 };
@@ -190,7 +191,7 @@ static abr_place right_operand(abr_cuda_planner *p)
     shape.dims[shape.rank++] = packed_elements(&w);
     if (b->data)
         return (abr_place){ constant_weights(p, &w).buffer, abr_view_dense(&shape, NULL) };
-    const abr_place places[ABR_OPERANDS] = { abr_place_make(p->graph, product_type(p), &shape, NULL), from };
+    const abr_place places[ABR_OPERANDS] = { abr_place_make(p->base.graph, product_type(p), &shape, NULL), from };
     abr_cuda_step *step =
         depth ? abr_cuda_add_step(p, ABR_KERNEL_pack, places, abr_shape_elements(&shape), "pack") : NULL;
     if (step)
@@ -204,14 +205,14 @@ static abr_place right_operand(abr_cuda_planner *p)
 
 void abr_cuda_plan_matmul(abr_cuda_planner *p, abr_place out)
 {
-    const abr_node *node = p->node;
+    const abr_node *node = p->base.node;
     const abr_value *a = node->inputs[ABR_IN_DATA];
     const abr_shape batch = batch_of(node->output), *y = &node->output->shape;
     const int rows = (int)y->dims[batch.rank], last = a->shape.rank - 1;
     abr_place places[ABR_OPERANDS] = { out, [ABR_SECOND] = right_operand(p) };
-    places[ABR_FIRST] = abr_cuda_adjacent(p, a, last, product_type(p));
+    places[ABR_FIRST] = abr_lower_adjacent(&p->base, a, last, product_type(p));
     places[ABR_THIRD] = padded_bias(p, 1, y->dims[batch.rank + 1]);
-    places[ABR_FOURTH] = abr_cuda_adjacent(p, node->inputs[ABR_IN_RESIDUAL], batch.rank + 1, 0);
+    places[ABR_FOURTH] = abr_lower_adjacent(&p->base, node->inputs[ABR_IN_RESIDUAL], batch.rank + 1, 0);
     abr_cuda_step *step = abr_cuda_add_step(p, ABR_KERNEL_product, places, 0, "matmul");
     if (!step)
         return;

@@ -26,12 +26,13 @@ static abr_cuda_walk images_of(const abr_node *node, const abr_place places[ABR_
 
 void abr_cuda_plan_window(abr_cuda_planner *p, abr_place out)
 {
-    const abr_node *node = p->node;
+    const abr_node *node = p->base.node;
     const abr_shape *shape = &node->output->shape;
     const abr_extent *v = &node->window[0], *h = &node->window[1];
     const bool depthwise = node->primitive == ABR_CONV;
-    abr_place places[ABR_OPERANDS] = { out,
-                                       abr_cuda_adjacent(p, node->inputs[0], 1, 0), [ABR_PASSED] = abr_cuda_gate(p) };
+    abr_place places[ABR_OPERANDS] = {
+        out, abr_lower_adjacent(&p->base, node->inputs[0], 1, 0), [ABR_PASSED] = abr_lower_gate(&p->base)
+    };
     if (depthwise) {
         const abr_value *weights = node->inputs[ABR_IN_WEIGHTS];
         abr_constant by_tap =
@@ -39,8 +40,8 @@ void abr_cuda_plan_window(abr_cuda_planner *p, abr_place out)
         by_tap.detail[0] = v->size * h->size;
         by_tap.detail[1] = shape->dims[1];
         places[ABR_SECOND] = abr_cuda_constant(p, ABR_FLOAT32, by_tap, weights->lasting);
-        places[ABR_THIRD].buffer = abr_cuda_place(p, node->inputs[ABR_IN_BIAS]).buffer;
-        places[ABR_FOURTH] = abr_cuda_adjacent(p, node->inputs[ABR_IN_RESIDUAL], 1, 0);
+        places[ABR_THIRD].buffer = abr_lower_place(&p->base, node->inputs[ABR_IN_BIAS]).buffer;
+        places[ABR_FOURTH] = abr_lower_adjacent(&p->base, node->inputs[ABR_IN_RESIDUAL], 1, 0);
     }
     const int vector = vector_of(node, places);
     const char *text = depthwise ? "depthwise" : node->function == ABR_FN_MAX ? "max pool" : "average pool";
@@ -63,9 +64,9 @@ void abr_cuda_plan_window(abr_cuda_planner *p, abr_place out)
 
 void abr_cuda_plan_resize(abr_cuda_planner *p, abr_place out)
 {
-    const abr_node *node = p->node;
+    const abr_node *node = p->base.node;
     const abr_shape *shape = &node->output->shape;
-    abr_place places[ABR_OPERANDS] = { out, abr_cuda_adjacent(p, node->inputs[0], 1, 0) };
+    abr_place places[ABR_OPERANDS] = { out, abr_lower_adjacent(&p->base, node->inputs[0], 1, 0) };
     for (int axis = 0; axis < 2; axis++) {
         const abr_constant taps = { .source = node->taps[axis], .bytes = shape->dims[2 + axis] * sizeof(abr_tap) };
         places[ABR_SECOND + axis] = abr_cuda_constant(p, ABR_INT32, taps, false);

@@ -4,22 +4,13 @@
 
 #include "backend/cuda/api.h"
 
-typedef struct {
-    char path[64];
-} fake_ipc_handle;
-
-/* Calls that only tests and the server's regions make. */
-#define FAKE_EXTRA_CALLS(X)                                           \
-    X(cuCtxSynchronize, void)                                         \
-    X(cuMemAlloc, unsigned *, unsigned)                               \
-    X(cuMemcpyHtoD_v2, cu_address, const void *, size_t)              \
-    X(cuMemcpyDtoH_v2, void *, cu_address, size_t)                    \
-    X(cuFuncSetAttribute, cu_function, unsigned, int)                 \
-    X(cuIpcOpenMemHandle_v2, cu_address *, fake_ipc_handle, unsigned) \
-    X(cuIpcCloseMemHandle, cu_address)                                \
-    X(cuMemGetAddressRange_v2, cu_address *, size_t *, cu_address)    \
-    X(cuStreamQuery, cu_stream)                                       \
-    X(cuEventRecord, cu_event, cu_stream)                             \
+/* Calls that only tests make. */
+#define FAKE_EXTRA_CALLS(X)                           \
+    X(cuCtxSynchronize, void)                         \
+    X(cuMemAlloc, unsigned *, unsigned)               \
+    X(cuFuncSetAttribute, cu_function, unsigned, int) \
+    X(cuStreamQuery, cu_stream)                       \
+    X(cuEventRecord, cu_event, cu_stream)             \
     X(cuEventQuery, cu_event)
 
 #define FAKE_DECLARE(symbol, ...) __attribute__((visibility("default"))) unsigned symbol(__VA_ARGS__);

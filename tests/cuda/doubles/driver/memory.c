@@ -112,11 +112,11 @@ static void unmap(void *object)
 }
 
 /* A handle is the path of a file, which stands for the other process's memory. */
-unsigned cuIpcOpenMemHandle_v2(cu_address *address, fake_ipc_handle handle, unsigned flags)
+unsigned cuIpcOpenMemHandle_v2(cu_address *address, cu_ipc_handle handle, unsigned flags)
 {
     ENTER(NEEDS_CONTEXT | NOT_IN_CAPTURE);
-    REQUIRE(address && flags == 1 && memchr(handle.path, 0, sizeof handle.path), INVALID_VALUE);
-    const int file = open(handle.path, O_RDWR | O_CLOEXEC);
+    REQUIRE(address && flags == 1 && memchr(handle.reserved, 0, sizeof handle.reserved), INVALID_VALUE);
+    const int file = open(handle.reserved, O_RDWR | O_CLOEXEC);
     REQUIRE(file >= 0, INVALID_HANDLE);
     const size_t bytes = lseek(file, 0, SEEK_END);
     char *host = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
