@@ -5,12 +5,12 @@ server_deps = [front_dep, config_dep, grpc_dep,  cc.find_library('rt'),
   dependency('libmicrohttpd', version: '>=0.9.73', include_type: 'system'),
   dependency('zlib', include_type: 'system')]
 server_sources = [config_sources, grpc_sources, files(
-  'common/log.c', 'common/request.c', 'common/status.c',
+  'common/inflate.c', 'common/log.c', 'common/request.c', 'common/status.c',
   'regions/cuda.c', 'regions/regions.c', 'regions/system.c',
   'core/filesystem.c', 'core/metrics.c', 'core/page.c', 'core/parameters.c', 'core/pictures.c', 'core/queue.c',
   'core/repository.c', 'core/response.c', 'core/runtime.c', 'core/scheduler.c', 'core/service.c', 'core/statistics.c',
   'core/submission.c', 'core/validation.c', 'core/version.c',
-  'http/buffer.c', 'http/compression.c', 'http/daemon.c', 'http/elements.c', 'http/frontend.c', 'http/handler.c',
+  'http/buffer.c', 'http/compression.c', 'http/daemon.c', 'http/elements.c', 'http/handler.c',
   'http/json_body.c', 'http/parser.c', 'http/response.c', 'http/routes.c',
   'server.c')]
 server_dep = declare_dependency(dependencies: server_deps,

@@ -1,12 +1,14 @@
 #include "server/server.h"
 
 #include "server/grpc/frontend.h"
-#include "server/http/frontend.h"
+#include "server/http/handler.h"
 #include "util/failure.h"
 #include "util/listener.h"
 
 #define METRICS_CONNECTIONS 64
 #define METRICS_BYTES (16u << 20)
+
+enum { HTTP, GRPC, METRICS, FRONTENDS };
 
 typedef struct {
     const server_options *options;
@@ -14,23 +16,11 @@ typedef struct {
     uv_signal_t signals[2];
     uv_timer_t exit_timer;
     service *core;
-    http_frontend *http, *metrics;
-    grpc_frontend *grpc;
-    int open_frontends; /* Of those that take requests for models. */
+    frontend *frontends[FRONTENDS]; /* NULL for a port that is off. */
+    int open_frontends;             /* Of those before METRICS. */
     bool stopping;
     GError *failure; /* The first. */
 } server;
-
-static void on_drained(void *context);
-
-static void on_service_drained(G_GNUC_UNUSED const GError *error, void *context)
-{
-    server *self = context;
-    if (self->metrics)
-        http_stop(self->metrics, on_drained, self);
-    else
-        on_drained(self);
-}
 
 static void on_drained(void *context)
 {
@@ -40,7 +30,16 @@ static void on_drained(void *context)
         uv_close((uv_handle_t *)&self->signals[i], NULL);
 }
 
-/* The service outlasts the fronts, so that a request whose body is still arriving is answered too. */
+static void on_service_drained(G_GNUC_UNUSED const GError *error, void *context)
+{
+    server *self = context;
+    if (self->frontends[METRICS])
+        self->frontends[METRICS]->stop(self->frontends[METRICS]);
+    else
+        on_drained(self);
+}
+
+/* The service outlasts the frontends, so that a request whose body is still arriving is answered too. */
 static void on_frontend_stopped(void *context)
 {
     server *self = context;
@@ -54,12 +53,9 @@ static void abort_requests(uv_timer_t *timer)
     if (!self->failure && self->open_frontends > 0)
         fail(&self->failure, "stopped before every request was answered");
     service_cancel_all(self->core);
-    if (self->http)
-        http_abort(self->http);
-    if (self->grpc)
-        grpc_abort(self->grpc);
-    if (self->metrics)
-        http_abort(self->metrics);
+    for (int i = 0; i < FRONTENDS; i++)
+        if (self->frontends[i])
+            self->frontends[i]->abort(self->frontends[i]);
 }
 
 static void stop(server *self)
@@ -68,11 +64,10 @@ static void stop(server *self)
         return;
     self->stopping = true;
     uv_timer_start(&self->exit_timer, abort_requests, (uint64_t)(self->options->exit_seconds * 1000), 0);
-    self->open_frontends = 1 + (self->http != NULL) + (self->grpc != NULL);
-    if (self->http)
-        http_stop(self->http, on_frontend_stopped, self);
-    if (self->grpc)
-        grpc_stop(self->grpc, on_frontend_stopped, self);
+    self->open_frontends = 1 + (self->frontends[HTTP] != NULL) + (self->frontends[GRPC] != NULL);
+    for (int i = 0; i < METRICS; i++)
+        if (self->frontends[i])
+            self->frontends[i]->stop(self->frontends[i]);
     on_frontend_stopped(self);
 }
 
@@ -100,42 +95,26 @@ static void on_started(const GError *error, void *context)
     }
 }
 
-static int open_port(const char *what, const server_port *port, GError **error)
-{
-    const int listener = listener_open(what, port->address ? port->address : "127.0.0.1", port->port, error);
-    if (listener >= 0) {
-        g_autofree char *address = listener_address(listener);
-        g_message("listening for %s on %s", what, address);
-    }
-    return listener;
-}
-
-static bool start_http(server *self, const server_port *port, const http_options *options, http_frontend **frontend)
+static bool start_frontend(server *self, int which, const char *name, const server_port *port, frontend_start_fn *start)
 {
     if (!port->allowed)
         return true;
-    const int listener = open_port(options->metrics ? "metrics" : "HTTP", port, &self->failure);
-    return listener >= 0 && (*frontend = http_start(&self->loop, self->core, listener, options, &self->failure));
-}
-
-static bool start_grpc(server *self)
-{
-    const server_options *options = self->options;
-    if (!options->grpc.allowed)
-        return true;
-    const grpc_options grpc = { .stall_ms = options->stall_ms, .connections = options->connections };
-    const int listener = open_port("gRPC", &options->grpc, &self->failure);
-    return listener >= 0 && (self->grpc = grpc_start(&self->loop, self->core, listener, &grpc, &self->failure));
-}
-
-static bool start_frontends(server *self)
-{
-    const server_options *options = self->options;
-    const http_options http = { false, options->body_bytes, options->transit_bytes, options->stall_ms,
-                                options->connections };
-    const http_options metrics = { true, 0, METRICS_BYTES, options->stall_ms, METRICS_CONNECTIONS };
-    return start_http(self, &options->http, &http, &self->http) && start_grpc(self) &&
-           start_http(self, &options->metrics, &metrics, &self->metrics);
+    const int listener = listener_open(name, port->address ? port->address : "127.0.0.1", port->port, &self->failure);
+    if (listener < 0)
+        return false;
+    g_autofree char *address = listener_address(listener);
+    g_message("listening for %s on %s", name, address);
+    const bool metrics = which == METRICS;
+    const frontend_options options = { .loop = &self->loop,
+                                       .core = self->core,
+                                       .stall_ms = self->options->stall_ms,
+                                       .connections = metrics ? METRICS_CONNECTIONS : self->options->connections,
+                                       .stopped = metrics ? on_drained : on_frontend_stopped,
+                                       .context = self,
+                                       .body_bytes = metrics ? 0 : self->options->body_bytes,
+                                       .transit_bytes = metrics ? METRICS_BYTES : self->options->transit_bytes,
+                                       .metrics = metrics };
+    return (self->frontends[which] = start(listener, &options, &self->failure));
 }
 
 static void watch_signals(server *self)
@@ -158,17 +137,17 @@ bool server_run(const server_options *options, GError **error)
         return fail(error, "cannot start the server's loop: %s", uv_strerror(cause));
     watch_signals(&self);
     self.core = service_new(&self.loop, &options->service, on_started, &self, &self.failure);
-    if (self.core) {
-        if (!start_frontends(&self))
-            stop(&self);
-    } else {
+    if (!self.core)
         on_drained(&self);
-    }
+    else if (!start_frontend(&self, HTTP, "HTTP", &options->http, http_start) ||
+             !start_frontend(&self, GRPC, "gRPC", &options->grpc, grpc_start) ||
+             !start_frontend(&self, METRICS, "metrics", &options->metrics, http_start))
+        stop(&self);
     uv_run(&self.loop, UV_RUN_DEFAULT);
 
-    http_free(self.http);
-    http_free(self.metrics);
-    grpc_free(self.grpc);
+    for (int i = 0; i < FRONTENDS; i++)
+        if (self.frontends[i])
+            self.frontends[i]->destroy(self.frontends[i]);
     service_free(self.core);
     uv_loop_close(&self.loop);
     if (self.failure)

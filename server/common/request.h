@@ -4,9 +4,9 @@
 
 #include "server/common/limits.h"
 
+#include <abreast/abreast.h>
 #include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include <jansson.h>
 
 /* A range of registered shared memory. */
 typedef struct {
@@ -62,7 +62,18 @@ typedef struct {
 /* Accepts NULL. Safe from any thread. */
 void infer_response_free(infer_response *response);
 
+/* A request that has been accepted, and not yet answered. */
+typedef struct infer_call infer_call;
+
+/* Takes `response`, and borrows `error`; one of them is NULL. The call has ended, and its handle is no longer valid. */
+typedef void infer_done_fn(infer_response *response, const GError *error, void *context);
+
 /* Bytes in one element of a datatype; 0 for "BYTES", and for a name that is no datatype. */
 size_t infer_datatype_size(const char *datatype);
+abr_type infer_datatype_type(const char *datatype); /* ABR_NO_TYPE if the engine lacks it. */
+
+/* The caller owns these results: {"name","datatype","shape"}, and text such as "[1,3,-1]". */
+json_t *tensor_metadata(const char *name, const char *datatype, size_t rank, const int64_t *dims);
+char *shape_text(int rank, const int64_t *dims);
 
 #endif

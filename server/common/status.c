@@ -8,11 +8,6 @@ static const struct {
     [STATUS_EXISTS] = { 400, 6 },     [STATUS_CANCELLED] = { 400, 1 },    [STATUS_UNAUTHENTICATED] = { 401, 16 },
 };
 
-GQuark status_quark(void)
-{
-    return g_quark_from_static_string("abreast-server");
-}
-
 gboolean status_fail(GError **error, status_code code, const char *format, ...)
 {
     va_list arguments;

@@ -4,8 +4,7 @@
 
 #include <glib.h>
 
-#define STATUS_ERROR (status_quark())
-GQuark status_quark(void);
+#define STATUS_ERROR g_quark_from_static_string("abreast-server")
 
 typedef enum {
     STATUS_INVALID,         /* HTTP 400, gRPC INVALID_ARGUMENT */

@@ -1,7 +1,9 @@
 /* What a config takes from its model, and whether the two agree. */
-#include "server/config/document.h"
+#include "server/config/config.h"
 
+#include "server/common/request.h"
 #include "server/common/status.h"
+#include "server/config/message.h"
 
 #define TYPE_PREFIX "TYPE_"
 
@@ -21,14 +23,6 @@ static const char *type_name(abr_type type)
         [ABR_FLOAT64] = "TYPE_FP64",
     };
     return type < G_N_ELEMENTS(names) ? names[type] : NULL;
-}
-
-static char *shape_text(int rank, const int64_t *dims)
-{
-    GString *text = g_string_new("[");
-    for (int i = 0; i < rank; i++)
-        g_string_append_printf(text, "%s%" G_GINT64_FORMAT, i ? "," : "", dims[i]);
-    return g_string_free(g_string_append_c(text, ']'), FALSE);
 }
 
 static bool check_shape(int rank, const int64_t *dims, const abr_tensor *real, status_code code, GError **error)
@@ -51,12 +45,12 @@ static bool can_batch(const abr_model *model, const side *of)
     return true;
 }
 
-static bool list_tensors(document *doc, const abr_model *model, const side *of, GError **error)
+static bool list_tensors(model_config *config, const abr_model *model, const side *of, GError **error)
 {
-    json_t *list = json_object_get(doc->json, of->key);
+    json_t *list = json_object_get(config->json, of->key);
     if (json_array_size(list))
         return true;
-    const bool batching = doc->config.max_batch_size > 0;
+    const bool batching = config->max_batch_size > 0;
     const abr_tensor *tensor;
     for (size_t i = 0; (tensor = of->tensor(model, i)); i++) {
         if (!g_utf8_validate(tensor->name, -1, NULL))
@@ -118,8 +112,8 @@ static bool read_shapes(const json_t *entry, int max_batch_size, const abr_tenso
     if (!read_shape(dims, "dims", batching, &spec->rank, spec->dims, &seen, error))
         return false;
     /* Triton's way to write a scalar is dims: [1]. */
-    spec->reshaped = reshape || (real->rank == 0 && spec->rank == 1 && spec->dims[0] == 1);
-    const json_t *shape = spec->reshaped ? json_object_get(reshape, "shape") : dims;
+    const bool reshaped = reshape || (real->rank == 0 && spec->rank == 1 && spec->dims[0] == 1);
+    const json_t *shape = reshaped ? json_object_get(reshape, "shape") : dims;
     if (!read_shape(shape, "reshape", batching, &spec->graph_rank, spec->graph_dims, &run, error))
         return false;
     if (seen.fixed != run.fixed || seen.free != run.free)
@@ -132,9 +126,9 @@ static bool read_shapes(const json_t *entry, int max_batch_size, const abr_tenso
     return real->rank < 0 || check_shape(spec->graph_rank, spec->graph_dims, real, STATUS_INVALID, error);
 }
 
-static bool read_labels(const document *doc, const char *name, config_tensor *spec, GError **error)
+static bool read_labels(const model_config *config, const char *name, config_tensor *spec, GError **error)
 {
-    g_autofree char *text = document_read_file(doc->directory, name, error);
+    g_autofree char *text = config_read_file(config->directory, name, error);
     if (!text) {
         g_prefix_error(error, "label_filename ");
         return false;
@@ -151,7 +145,7 @@ static bool read_labels(const document *doc, const char *name, config_tensor *sp
     return true;
 }
 
-static bool read_tensor(const document *doc, const abr_model *model, const side *of, const json_t *entry,
+static bool read_tensor(const model_config *config, const abr_model *model, const side *of, const json_t *entry,
                         config_tensor *spec, GError **error)
 {
     const abr_tensor *real;
@@ -171,21 +165,22 @@ static bool read_tensor(const document *doc, const abr_model *model, const side 
         return status_fail(error, STATUS_INVALID, "data_type is %s, but the model's is %s", given, type);
     spec->type = real->type;
     spec->datatype = type + strlen(TYPE_PREFIX);
-    return read_shapes(entry, doc->config.max_batch_size, real, spec, error) &&
-           (!*labels || read_labels(doc, labels, spec, error));
+    return read_shapes(entry, config->max_batch_size, real, spec, error) &&
+           (!*labels || read_labels(config, labels, spec, error));
 }
 
-static bool read_tensors(document *doc, const abr_model *model, const side *of, config_tensor *specs, GError **error)
+static bool read_tensors(model_config *config, const abr_model *model, const side *of, config_tensor *specs,
+                         GError **error)
 {
-    const json_t *list = json_object_get(doc->json, of->key);
+    const json_t *list = json_object_get(config->json, of->key);
     g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *entry = json_array_get(list, i);
-        char *name = g_string_chunk_insert(doc->text, text_of(entry, "name"));
+        char *name = g_string_chunk_insert(config->text, text_of(entry, "name"));
         specs[i].name = name;
         if (!g_hash_table_add(listed, name))
             return status_fail(error, STATUS_INVALID, "%s '%s' is listed twice", of->key, name);
-        if (!read_tensor(doc, model, of, entry, &specs[i], error)) {
+        if (!read_tensor(config, model, of, entry, &specs[i], error)) {
             g_prefix_error(error, "%s '%s': ", of->key, name);
             return false;
         }
@@ -197,15 +192,15 @@ static bool read_tensors(document *doc, const abr_model *model, const side *of, 
     return true;
 }
 
-static size_t listed_count(const document *doc, const side *of)
+static size_t listed_count(const model_config *config, const side *of)
 {
-    return json_array_size(json_object_get(doc->json, of->key));
+    return json_array_size(json_object_get(config->json, of->key));
 }
 
 /* Tensors that are listed with no max_batch_size may have their batch dimension among their dims. */
-static bool omit_the_batch(const document *doc, const abr_model *model, const side *of)
+static bool omit_the_batch(const model_config *config, const abr_model *model, const side *of)
 {
-    const json_t *list = json_object_get(doc->json, of->key);
+    const json_t *list = json_object_get(config->json, of->key);
     const abr_tensor *real;
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *entry = json_array_get(list, i),
@@ -220,29 +215,28 @@ static bool omit_the_batch(const document *doc, const abr_model *model, const si
 
 bool config_complete(model_config *config, const abr_model *model, int default_batch, GError **error)
 {
-    document *doc = (document *)config;
-    if (!listed_count(doc, &inputs) || !listed_count(doc, &outputs)) {
+    if (!listed_count(config, &inputs) || !listed_count(config, &outputs)) {
         if (!config->max_batch_size && can_batch(model, &inputs) && can_batch(model, &outputs) &&
-            omit_the_batch(doc, model, &inputs) && omit_the_batch(doc, model, &outputs))
+            omit_the_batch(config, model, &inputs) && omit_the_batch(config, model, &outputs))
             config->max_batch_size = default_batch;
-        if (config->max_batch_size > 1 && !json_object_get(doc->json, "dynamic_batching"))
-            json_object_set_new(doc->json, "dynamic_batching", json_object());
+        if (config->max_batch_size > 1 && !json_object_get(config->json, "dynamic_batching"))
+            json_object_set_new(config->json, "dynamic_batching", json_object());
     }
-    if (!list_tensors(doc, model, &inputs, error) || !list_tensors(doc, model, &outputs, error))
+    if (!list_tensors(config, model, &inputs, error) || !list_tensors(config, model, &outputs, error))
         return false;
-    json_object_update_new(doc->json, json_pack("{ss ss ss ss si}", "name", config->name, "platform", PLATFORM,
-                                                "backend", BACKEND, "default_model_filename", config->filename,
-                                                "max_batch_size", config->max_batch_size));
-    if (!json_object_size(json_object_get(doc->json, "version_policy")))
-        json_object_set_new(doc->json, "version_policy", json_pack("{s{si}}", "latest", "num_versions", 1));
-    if (!document_set(doc, doc->json, error))
+    json_object_update_new(config->json, json_pack("{ss ss ss ss si}", "name", config->name, "platform",
+                                                   CONFIG_PLATFORM, "backend", CONFIG_BACKEND, "default_model_filename",
+                                                   config->filename, "max_batch_size", config->max_batch_size));
+    if (!json_object_size(json_object_get(config->json, "version_policy")))
+        json_object_set_new(config->json, "version_policy", json_pack("{s{si}}", "latest", "num_versions", 1));
+    if (!config_set_json(config, config->json, error))
         return false;
-    config->input_count = listed_count(doc, &inputs);
-    config->output_count = listed_count(doc, &outputs);
-    config->inputs = doc->tensors = g_new0(config_tensor, config->input_count + config->output_count + 1);
+    config->input_count = listed_count(config, &inputs);
+    config->output_count = listed_count(config, &outputs);
+    config->inputs = g_new0(config_tensor, config->input_count + config->output_count + 1);
     config->outputs = config->inputs + config->input_count;
-    return read_tensors(doc, model, &inputs, doc->tensors, error) &&
-           read_tensors(doc, model, &outputs, doc->tensors + config->input_count, error);
+    return read_tensors(config, model, &inputs, config->inputs, error) &&
+           read_tensors(config, model, &outputs, config->outputs, error);
 }
 
 /* The free sizes keep their order. */

@@ -6,6 +6,9 @@
 #include <glib.h>
 #include <jansson.h>
 
+#define CONFIG_PLATFORM "onnxruntime_onnx"
+#define CONFIG_BACKEND "onnxruntime"
+
 typedef struct {
     const char *name;
     const char *datatype; /* As on the wire: "FP32". */
@@ -13,8 +16,8 @@ typedef struct {
     size_t index; /* Among the model's inputs, or its outputs. */
     int rank;     /* What clients see: with -1 in front if max_batch_size > 0. -1 is a free size. */
     int64_t dims[ABR_MAX_RANK];
-    bool reshaped; /* The graph sees another shape: use config_shape_for_graph and config_shape_for_client. */
-    int graph_rank;
+    int graph_rank; /* What the graph sees, after a `reshape`: use config_shape_for_graph and config_shape_for_client.
+                     */
     int64_t graph_dims[ABR_MAX_RANK];
     char **labels; /* Of an output with a label_filename; otherwise NULL. */
     size_t label_count;
@@ -30,16 +33,21 @@ typedef struct {
 /* Read only. All that it points to lives as long as it does. */
 typedef struct {
     const char *name;
-    const char *filename;       /* In a version's folder: "model.onnx" unless the config names another. */
-    const char *device;         /* For abr_model_options: "cpu", "cuda" or "cuda:N"; NULL if left to the server. */
-    const char *precision;      /* "fp16" if an accelerator for a GPU asks for it; otherwise NULL. */
-    uint64_t priority_levels;   /* 0: no priorities. 1 is the most urgent. */
-    uint64_t default_priority;  /* From 1 to priority_levels. */
-    bool preserve_ordering;     /* Replies leave in the order of arrival. */
-    const char *const *ignored; /* A sentence for each setting without effect, to log once; ends with NULL. */
-    int max_batch_size;         /* This and the rest are final after config_complete. */
+    const char *filename;      /* In a version's folder: "model.onnx" unless the config names another. */
+    const char *device;        /* For abr_model_options: "cpu", "cuda" or "cuda:N"; NULL if left to the server. */
+    const char *precision;     /* "fp16" if an accelerator for a GPU asks for it; otherwise NULL. */
+    uint64_t priority_levels;  /* 0: no priorities. 1 is the most urgent. */
+    uint64_t default_priority; /* From 1 to priority_levels. */
+    bool preserve_ordering;    /* Replies leave in the order of arrival. */
+    GPtrArray *ignored;        /* A sentence for each setting without effect, to log once. */
+    int max_batch_size;        /* This and the rest are final after config_complete. */
     size_t input_count, output_count;
-    const config_tensor *inputs, *outputs;
+    config_tensor *inputs, *outputs; /* One allocation, which `inputs` owns. */
+
+    /* For this folder only. */
+    char *directory;
+    json_t *json;       /* As message_to_json gives it, so every scalar and list is there. */
+    GStringChunk *text; /* The strings above. */
 } model_config;
 
 /* The caller owns each result. `directory` is the model's, and its last part is the model's name. A setting that
@@ -70,5 +78,12 @@ config_queue_policy config_queue(const model_config *config, uint64_t level);
  * the graph gave, with an error if that is not what the config promises. */
 void config_shape_for_graph(const config_tensor *spec, abr_tensor *tensor);
 bool config_shape_for_client(const config_tensor *spec, abr_tensor *tensor, GError **error);
+
+/* For this folder only. Replaces the config's JSON with `json`, checked against the schema and with the defaults
+ * written out. */
+bool config_set_json(model_config *config, const json_t *json, GError **error);
+
+/* The caller owns the result, which is as file_read_text() gives it. The file must be a regular one. */
+char *config_read_file(const char *directory, const char *name, GError **error);
 
 #endif

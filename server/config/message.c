@@ -2,7 +2,6 @@
 
 #include "server/common/status.h"
 
-#include <math.h>
 #include <stdbool.h>
 
 #define AT(message, offset) ((void *)((char *)(message) + (offset)))
@@ -37,31 +36,11 @@ const char *message_oneof_conflict(const ProtobufCMessageDescriptor *type, field
     return NULL;
 }
 
-/* The fixed-width and zigzag types are held in memory as the plain ones are. */
-static ProtobufCType stored_as(field_type *field)
-{
-    switch (field->type) {
-    case PROTOBUF_C_TYPE_SINT32:
-    case PROTOBUF_C_TYPE_SFIXED32:
-        return PROTOBUF_C_TYPE_INT32;
-    case PROTOBUF_C_TYPE_SINT64:
-    case PROTOBUF_C_TYPE_SFIXED64:
-        return PROTOBUF_C_TYPE_INT64;
-    case PROTOBUF_C_TYPE_FIXED32:
-        return PROTOBUF_C_TYPE_UINT32;
-    case PROTOBUF_C_TYPE_FIXED64:
-        return PROTOBUF_C_TYPE_UINT64;
-    default:
-        return field->type;
-    }
-}
-
 static size_t value_bytes(field_type *field)
 {
-    switch (stored_as(field)) {
+    switch (field->type) {
     case PROTOBUF_C_TYPE_INT64:
     case PROTOBUF_C_TYPE_UINT64:
-    case PROTOBUF_C_TYPE_DOUBLE:
         return 8;
     case PROTOBUF_C_TYPE_STRING:
     case PROTOBUF_C_TYPE_MESSAGE:
@@ -82,7 +61,7 @@ static json_t *string_taking(char *text)
 
 static json_t *value_to_json(field_type *field, const void *value)
 {
-    switch (stored_as(field)) {
+    switch (field->type) {
     case PROTOBUF_C_TYPE_INT32:
         return json_integer(*(const int32_t *)value);
     case PROTOBUF_C_TYPE_UINT32:
@@ -93,11 +72,6 @@ static json_t *value_to_json(field_type *field, const void *value)
         const guint64 number = *(const uint64_t *)value; /* jansson's integers are signed. */
         return number <= INT64_MAX ? json_integer((json_int_t)number)
                                    : string_taking(g_strdup_printf("%" G_GUINT64_FORMAT, number));
-    }
-    case PROTOBUF_C_TYPE_FLOAT:
-    case PROTOBUF_C_TYPE_DOUBLE: {
-        const double number = field->type == PROTOBUF_C_TYPE_FLOAT ? *(const float *)value : *(const double *)value;
-        return isfinite(number) ? json_real(number) : json_null();
     }
     case PROTOBUF_C_TYPE_BOOL:
         return json_boolean(*(const protobuf_c_boolean *)value);
@@ -114,6 +88,7 @@ static json_t *value_to_json(field_type *field, const void *value)
         return string_taking(g_base64_encode(bytes->data, bytes->len));
     }
     default: {
+        g_assert(field->type == PROTOBUF_C_TYPE_MESSAGE);
         const ProtobufCMessage *inner = *(ProtobufCMessage *const *)value;
         return inner ? message_to_json(inner) : json_object();
     }
@@ -193,7 +168,7 @@ static bool enum_from_json(const ProtobufCEnumDescriptor *type, const json_t *js
 /* GLib allocates with malloc, so protobuf-c can free what this makes. */
 static bool value_from_json(field_type *field, const json_t *json, void *value, GError **error)
 {
-    const ProtobufCType type = stored_as(field);
+    const ProtobufCType type = field->type;
     guint64 bits = 0;
     switch (type) {
     case PROTOBUF_C_TYPE_INT32:
@@ -208,12 +183,6 @@ static bool value_from_json(field_type *field, const json_t *json, void *value, 
         return integer_from_json(json, INT64_MIN, INT64_MAX, value, error);
     case PROTOBUF_C_TYPE_UINT64:
         return integer_from_json(json, 0, UINT64_MAX, value, error);
-    case PROTOBUF_C_TYPE_FLOAT:
-        *(float *)value = (float)json_number_value(json);
-        return json_is_number(json) || status_fail(error, STATUS_INVALID, "expected a number");
-    case PROTOBUF_C_TYPE_DOUBLE:
-        *(double *)value = json_number_value(json);
-        return json_is_number(json) || status_fail(error, STATUS_INVALID, "expected a number");
     case PROTOBUF_C_TYPE_BOOL:
         *(protobuf_c_boolean *)value = json_is_true(json);
         return json_is_boolean(json) || status_fail(error, STATUS_INVALID, "expected true or false");
@@ -231,6 +200,7 @@ static bool value_from_json(field_type *field, const json_t *json, void *value, 
     if (type == PROTOBUF_C_TYPE_STRING) {
         *(char **)value = g_strdup(text);
     } else {
+        g_assert(type == PROTOBUF_C_TYPE_BYTES);
         ProtobufCBinaryData *bytes = value;
         bytes->data = g_base64_decode(text, &bytes->len);
     }

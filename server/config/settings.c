@@ -1,6 +1,7 @@
-#include "server/config/document.h"
+#include "server/config/settings.h"
 
 #include "server/common/status.h"
+#include "server/config/message.h"
 
 #define MEASURED "the scheduler measures what is best"
 #define NO_COUNTERPART "Abreast has no such setting"
@@ -73,14 +74,14 @@ static bool is_set(const json_t *json, const char *path)
     return is_set(json_object_get(json, first), dot + 1);
 }
 
-static void ignore(document *doc, const char *setting, const char *reason)
+static void ignore(model_config *config, const char *setting, const char *reason)
 {
-    g_ptr_array_add(doc->ignored, g_strdup_printf("%s is ignored: %s", setting, reason));
+    g_ptr_array_add(config->ignored, g_strdup_printf("%s is ignored: %s", setting, reason));
 }
 
-static bool check_choice(const document *doc, const char *key, const char *only, const char *why, GError **error)
+static bool check_choice(const model_config *config, const char *key, const char *only, const char *why, GError **error)
 {
-    const char *given = text_of(doc->json, key);
+    const char *given = text_of(config->json, key);
     return !*given || g_str_equal(given, only) ||
            status_fail(error, STATUS_INVALID, "%s is '%s', but must be '%s'%s", key, given, only, why);
 }
@@ -93,11 +94,10 @@ static bool check_file_name(const json_t *object, const char *key, GError **erro
            status_fail(error, STATUS_INVALID, "%s '%s' leads out of the model's folder", key, name);
 }
 
-static bool apply_batching(document *doc, GError **error)
+static bool apply_batching(model_config *config, GError **error)
 {
-    model_config *config = &doc->config;
-    json_t *batching = json_object_get(doc->json, "dynamic_batching"), *policy;
-    config->max_batch_size = (int)integer_of(doc->json, "max_batch_size");
+    json_t *batching = json_object_get(config->json, "dynamic_batching"), *policy;
+    config->max_batch_size = (int)integer_of(config->json, "max_batch_size");
     config->priority_levels = unsigned_of(batching, "priority_levels");
     config->default_priority = config->priority_levels ? unsigned_of(batching, "default_priority_level") : 0;
     config->preserve_ordering = is_set(batching, "preserve_ordering");
@@ -120,9 +120,9 @@ static bool apply_batching(document *doc, GError **error)
     return true;
 }
 
-static bool apply_device(document *doc, GError **error)
+static bool apply_device(model_config *config, GError **error)
 {
-    const json_t *groups = json_object_get(doc->json, "instance_group");
+    const json_t *groups = json_object_get(config->json, "instance_group");
     const char *chosen = NULL;
     bool several = false;
     for (size_t i = 0; i < json_array_size(groups); i++) {
@@ -140,62 +140,62 @@ static bool apply_device(document *doc, GError **error)
         g_autofree char *device = numbered ? g_strdup_printf("cuda:%d", gpu) : g_strdup(cpu ? "cpu" : "cuda");
         several |= json_array_size(gpus) > 1 || (chosen && !g_str_equal(chosen, device));
         if (!chosen || g_str_equal(chosen, "cpu"))
-            chosen = g_string_chunk_insert(doc->text, device);
+            chosen = g_string_chunk_insert(config->text, device);
     }
-    doc->config.device = chosen;
+    config->device = chosen;
     if (several)
-        ignore(doc, "part of instance_group",
+        ignore(config, "part of instance_group",
                "a model runs on one device, the first that a KIND_GPU group names, if any");
     return true;
 }
 
-static void apply_accelerators(document *doc)
+static void apply_accelerators(model_config *config)
 {
-    const json_t *all = json_object_get(json_object_get(doc->json, "optimization"), "execution_accelerators");
+    const json_t *all = json_object_get(json_object_get(config->json, "optimization"), "execution_accelerators");
     const json_t *list = json_object_get(all, "gpu_execution_accelerator");
-    const bool on_gpu = doc->config.device && g_str_has_prefix(doc->config.device, "cuda");
+    const bool on_gpu = config->device && g_str_has_prefix(config->device, "cuda");
     for (size_t i = 0; on_gpu && i < json_array_size(list); i++)
         if (!g_ascii_strcasecmp(text_of(json_object_get(json_array_get(list, i), "parameters"), "precision_mode"),
                                 "FP16"))
-            doc->config.precision = "fp16";
+            config->precision = "fp16";
     if (json_array_size(list))
-        ignore(doc, "optimization.execution_accelerators.gpu_execution_accelerator",
+        ignore(config, "optimization.execution_accelerators.gpu_execution_accelerator",
                "Abreast runs its own kernels, and takes from it only precision_mode FP16, under KIND_GPU");
 }
 
-static void list_parameters(document *doc)
+static void list_parameters(model_config *config)
 {
     const char *key;
     json_t *value;
-    json_object_foreach(json_object_get(doc->json, "parameters"), key, value)
+    json_object_foreach(json_object_get(config->json, "parameters"), key, value)
     {
         g_autofree char *setting = g_strdup_printf("parameter '%s'", key);
         if (!g_str_has_prefix(key, "abreast"))
-            ignore(doc, setting, "it is only repeated to clients");
+            ignore(config, setting, "it is only repeated to clients");
     }
 }
 
-bool settings_apply(document *doc, GError **error)
+bool settings_apply(model_config *config, GError **error)
 {
     for (const rule *r = refused; r < refused + G_N_ELEMENTS(refused); r++)
-        if (is_set(doc->json, r->path))
+        if (is_set(config->json, r->path))
             return status_fail(error, STATUS_INVALID, "%s is not supported: %s", r->path, r->reason);
-    if (!check_choice(doc, "name", doc->config.name, ", as the model's folder is named", error) ||
-        !check_choice(doc, "platform", PLATFORM, ": Abreast runs ONNX models", error) ||
-        !check_choice(doc, "backend", BACKEND, ": Abreast runs ONNX models", error) ||
-        !check_file_name(doc->json, "default_model_filename", error) || !apply_batching(doc, error) ||
-        !apply_device(doc, error))
+    if (!check_choice(config, "name", config->name, ", as the model's folder is named", error) ||
+        !check_choice(config, "platform", CONFIG_PLATFORM, ": Abreast runs ONNX models", error) ||
+        !check_choice(config, "backend", CONFIG_BACKEND, ": Abreast runs ONNX models", error) ||
+        !check_file_name(config->json, "default_model_filename", error) || !apply_batching(config, error) ||
+        !apply_device(config, error))
         return false;
-    const json_t *outputs = json_object_get(doc->json, "output");
+    const json_t *outputs = json_object_get(config->json, "output");
     for (size_t i = 0; i < json_array_size(outputs); i++)
         if (!check_file_name(json_array_get(outputs, i), "label_filename", error))
             return false;
-    const char *filename = text_of(doc->json, "default_model_filename");
-    doc->config.filename = g_string_chunk_insert(doc->text, *filename ? filename : "model.onnx");
+    const char *filename = text_of(config->json, "default_model_filename");
+    config->filename = g_string_chunk_insert(config->text, *filename ? filename : "model.onnx");
     for (const rule *r = ignored; r < ignored + G_N_ELEMENTS(ignored); r++)
-        if (is_set(doc->json, r->path))
-            ignore(doc, r->path, r->reason);
-    apply_accelerators(doc);
-    list_parameters(doc);
+        if (is_set(config->json, r->path))
+            ignore(config, r->path, r->reason);
+    apply_accelerators(config);
+    list_parameters(config);
     return true;
 }

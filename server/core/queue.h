@@ -3,7 +3,7 @@
 #ifndef SERVER_CORE_QUEUE_H
 #define SERVER_CORE_QUEUE_H
 
-#include "server/core/service.h"
+#include "server/common/request.h"
 #include "server/core/version.h"
 
 typedef struct request_queue request_queue;

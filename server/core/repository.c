@@ -123,8 +123,8 @@ static void open_slots(load_job *j)
         if (!version)
             continue;
         if (!j->error && (s->scheduler = scheduler_open(version, &j->error))) {
-            for (const char *const *line = version->config->ignored; !logged && *line; line++)
-                g_message("model '%s': %s", j->name, *line);
+            for (guint k = 0; !logged && k < version->config->ignored->len; k++)
+                g_message("model '%s': %s", j->name, (const char *)version->config->ignored->pdata[k]);
             logged = true;
             g_message("model '%s' version %s is ready on %s, after %.0f ms", j->name, version->number,
                       abr_model_describe(version->model)->device, (double)version->load_ns / 1e6);

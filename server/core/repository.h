@@ -3,6 +3,7 @@
 #ifndef SERVER_CORE_REPOSITORY_H
 #define SERVER_CORE_REPOSITORY_H
 
+#include "server/core/options.h"
 #include "server/core/scheduler.h"
 
 typedef struct repository repository;

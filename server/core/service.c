@@ -100,7 +100,7 @@ bool service_ready(const service *self)
     return repository_ready(self->models);
 }
 
-json_t *service_metadata(const service *self)
+json_t *service_metadata(service *self, G_GNUC_UNUSED const service_query *query, G_GNUC_UNUSED GError **error)
 {
     json_t *extensions = json_pack("[sssssss]", "classification", "model_repository", "schedule_policy",
                                    "model_configuration", "binary_tensor_data", "parameters", "statistics");
@@ -116,60 +116,82 @@ static bool check_serving(const service *self, GError **error)
     return self->stage == SERVING || status_fail(error, STATUS_UNAVAILABLE, "the server is shutting down");
 }
 
-bool service_model_ready(service *self, const char *model, const char *version, GError **error)
+static model_scheduler *find_queried(const service *self, const service_query *query, GError **error)
 {
-    return check_serving(self, error) && repository_find(self->models, model, version, error);
+    return repository_find(self->models, query->name, query->version, error);
 }
 
-json_t *service_model_metadata(service *self, const char *model, const char *version, GError **error)
+const model_config *service_find_config(service *self, const char *model, const char *version, GError **error)
 {
     const model_scheduler *found = repository_find(self->models, model, version, error);
+    return found ? found->version->config : NULL;
+}
+
+json_t *service_model_ready(service *self, const service_query *query, GError **error)
+{
+    return check_serving(self, error) && find_queried(self, query, error) ? json_null() : NULL;
+}
+
+json_t *service_model_metadata(service *self, const service_query *query, GError **error)
+{
+    const model_scheduler *found = find_queried(self, query, error);
     if (!found)
         return NULL;
     json_t *numbers = json_array();
-    g_autoptr(GPtrArray) schedulers = repository_schedulers(self->models, model);
+    g_autoptr(GPtrArray) schedulers = repository_schedulers(self->models, query->name);
     for (guint i = 0; i < schedulers->len; i++)
-        if (!version || !*version || schedulers->pdata[i] == found)
+        if (!query->version || !*query->version || schedulers->pdata[i] == found)
             json_array_append_new(numbers, json_string(((model_scheduler *)schedulers->pdata[i])->version->number));
     return version_metadata(found->version, numbers);
 }
 
-json_t *service_model_config(service *self, const char *model, const char *version, GError **error)
+json_t *service_model_config(service *self, const service_query *query, GError **error)
 {
-    const model_scheduler *found = repository_find(self->models, model, version, error);
+    const model_scheduler *found = find_queried(self, query, error);
     return found ? config_to_json(found->version->config) : NULL;
 }
 
-json_t *service_statistics(service *self, const char *model, const char *version, GError **error)
+json_t *service_statistics(service *self, const service_query *query, GError **error)
 {
     const model_scheduler *found = NULL;
-    if (model && *model && !(found = repository_find(self->models, model, version, error)))
+    if (query->name && *query->name && !(found = find_queried(self, query, error)))
         return NULL;
     json_t *all = json_array();
-    g_autoptr(GPtrArray) schedulers = repository_schedulers(self->models, found ? model : NULL);
+    g_autoptr(GPtrArray) schedulers = repository_schedulers(self->models, found ? query->name : NULL);
     for (guint i = 0; i < schedulers->len; i++) {
         const model_version *each = ((model_scheduler *)schedulers->pdata[i])->version;
-        if (!found || !version || !*version || each == found->version)
+        if (!found || !query->version || !*query->version || each == found->version)
             json_array_append_new(all, statistics_as_json(&each->statistics, each->config->name, each->number));
     }
     return json_pack("{so}", "model_stats", all);
 }
 
-char *service_metrics(service *self)
+static json_t *take_text(char *text)
+{
+    json_t *string = json_string_nocheck(text);
+    g_free(text);
+    return string;
+}
+
+json_t *service_metrics(service *self, G_GNUC_UNUSED const service_query *query, G_GNUC_UNUSED GError **error)
 {
     g_autoptr(GPtrArray) schedulers = repository_schedulers(self->models, NULL);
-    return metrics_to_text(schedulers);
+    return take_text(metrics_to_text(schedulers));
 }
 
-char *service_report(service *self, const char *model, const char *version, GError **error)
+json_t *service_report(service *self, const service_query *query, GError **error)
 {
-    const model_scheduler *found = repository_find(self->models, model, version, error);
-    return found ? page_of_version(found->version) : NULL;
+    const model_scheduler *found = find_queried(self, query, error);
+    return found ? take_text(page_of_version(found->version)) : NULL;
 }
 
-json_t *service_index(service *self, bool only_ready)
+json_t *service_index(service *self, const service_query *query, GError **error)
 {
-    return repository_index(self->models, only_ready);
+    const json_t *ready = json_object_get(query->body, "ready");
+    if (!ready || json_is_null(ready) || json_is_boolean(ready))
+        return repository_index(self->models, json_is_true(ready));
+    status_fail(error, STATUS_INVALID, "'ready' must be true or false");
+    return NULL;
 }
 
 bool service_load(service *self, const char *model, const json_t *parameters, service_done_fn *done, void *context,
@@ -190,26 +212,25 @@ bool service_unload(service *self, const char *model, service_done_fn *done, voi
     return check_serving(self, error) && repository_change(self->models, model, false, NULL, done, context, error);
 }
 
-json_t *service_region_status(service *self, bool cuda, const char *name, GError **error)
+json_t *service_region_status(service *self, const service_query *query, GError **error)
 {
-    return regions_status(self->runtime.regions, cuda ? REGION_CUDA : REGION_SYSTEM, name, error);
+    return regions_status(self->runtime.regions, query->cuda, query->name, error);
 }
 
-bool service_region_register(service *self, bool cuda, const char *name, const json_t *body, GError **error)
+json_t *service_region_register(service *self, const service_query *query, GError **error)
 {
-    return regions_register(self->runtime.regions, cuda ? REGION_CUDA : REGION_SYSTEM, name, body, error);
+    return regions_register(self->runtime.regions, query->cuda, query->name, query->body, error) ? json_null() : NULL;
 }
 
-bool service_region_unregister(service *self, bool cuda, const char *name, GError **error)
+json_t *service_region_unregister(service *self, const service_query *query, G_GNUC_UNUSED GError **error)
 {
-    return regions_unregister(self->runtime.regions, cuda ? REGION_CUDA : REGION_SYSTEM, name, error);
+    regions_unregister(self->runtime.regions, query->cuda, query->name);
+    return json_null();
 }
 
 /* The server writes no traces, so a setting can be changed only to what it is. */
 static bool confirm_trace_settings(const json_t *settings, json_t *changes, GError **error)
 {
-    if (changes && !json_is_object(changes))
-        return status_fail(error, STATUS_INVALID, "settings must be an object");
     for (void *item = json_object_iter(changes); item; item = json_object_iter_next(changes, item)) {
         const char *key = json_object_iter_key(item);
         const json_t *value = json_object_iter_value(item), *current = json_object_get(settings, key);
@@ -221,21 +242,21 @@ static bool confirm_trace_settings(const json_t *settings, json_t *changes, GErr
     return true;
 }
 
-json_t *service_trace_settings(service *self, const char *model, const json_t *changes, GError **error)
+json_t *service_trace_settings(service *self, const service_query *query, GError **error)
 {
-    if (model && *model && !repository_find(self->models, model, NULL, error))
+    if (query->name && *query->name && !find_queried(self, query, error))
         return NULL;
     json_t *settings = json_pack("{s[s] ss ss ss ss ss}", "trace_level", "OFF", "trace_rate", "1000", "trace_count",
                                  "-1", "log_frequency", "0", "trace_file", "", "trace_mode", "triton");
-    if (confirm_trace_settings(settings, (json_t *)changes, error))
+    if (confirm_trace_settings(settings, (json_t *)query->body, error))
         return settings;
     json_decref(settings);
     return NULL;
 }
 
-json_t *service_log_settings(G_GNUC_UNUSED service *self, const json_t *changes, GError **error)
+json_t *service_log_settings(G_GNUC_UNUSED service *self, const service_query *query, GError **error)
 {
-    return log_settings(changes, error);
+    return log_settings(query->body, error);
 }
 
 static model_scheduler *find_scheduler(const service *self, const char *model, const char *version, GError **error)

@@ -5,14 +5,6 @@
 
 const char *const picture_output_names[PICTURE_OUTPUTS] = { "boxes", "scores", "classes", "labels", "work" };
 
-static char *shape_text(const int64_t *dims, size_t rank)
-{
-    GString *text = g_string_new("[");
-    for (size_t i = 0; i < rank; i++)
-        g_string_append_printf(text, "%s%" G_GINT64_FORMAT, i ? "," : "", dims[i]);
-    return g_string_free(g_string_append_c(text, ']'), FALSE);
-}
-
 static bool check_name(const char *name, const char *what, GError **error)
 {
     return (name && strlen(name) <= LIMIT_NAME_BYTES) ||
@@ -46,7 +38,7 @@ static bool check_shape(validated_request *self, const config_tensor *spec, cons
     for (int i = 0; fits && i < spec->rank; i++)
         fits = input->shape[i] >= 0 && (spec->dims[i] < 0 || spec->dims[i] == input->shape[i]);
     if (!fits) {
-        g_autofree char *wanted = shape_text(spec->dims, spec->rank), *got = shape_text(input->shape, input->rank);
+        g_autofree char *wanted = shape_text(spec->rank, spec->dims), *got = shape_text((int)input->rank, input->shape);
         return status_fail(error, STATUS_INVALID, "unexpected shape for input '%s' for model '%s'. Expected %s, got %s",
                            spec->name, config->name, wanted, got);
     }

@@ -1,6 +1,6 @@
 #include "server/core/version.h"
 
-#include "server/common/limits.h"
+#include "server/common/request.h"
 #include "server/common/status.h"
 
 /* Triton would choose 4. Here a batch costs no memory until it is sent, so there is no reason to refuse a large one. */
@@ -165,20 +165,15 @@ void version_unref(model_version *version)
 static json_t *describe_tensors(const config_tensor *specs, size_t count)
 {
     json_t *all = json_array();
-    for (const config_tensor *spec = specs; spec != specs + count; spec++) {
-        json_t *shape = json_array();
-        for (int i = 0; i < spec->rank; i++)
-            json_array_append_new(shape, json_integer(spec->dims[i]));
-        json_array_append_new(
-            all, json_pack("{so ss so}", "name", value_text(spec->name), "datatype", spec->datatype, "shape", shape));
-    }
+    for (const config_tensor *spec = specs; spec != specs + count; spec++)
+        json_array_append_new(all, tensor_metadata(spec->name, spec->datatype, spec->rank, spec->dims));
     return all;
 }
 
 json_t *version_metadata(const model_version *version, json_t *numbers)
 {
     const model_config *config = version->config;
-    return json_pack("{ss so ss so so}", "name", config->name, "versions", numbers, "platform", "onnxruntime_onnx",
+    return json_pack("{ss so ss so so}", "name", config->name, "versions", numbers, "platform", CONFIG_PLATFORM,
                      "inputs", describe_tensors(config->inputs, config->input_count), "outputs",
                      describe_tensors(config->outputs, config->output_count));
 }

@@ -2,6 +2,7 @@
 #ifndef SERVER_CORE_VERSION_H
 #define SERVER_CORE_VERSION_H
 
+#include "server/common/status.h"
 #include "server/core/parameters.h"
 #include "server/core/runtime.h"
 #include "server/core/statistics.h"

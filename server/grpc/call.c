@@ -54,7 +54,7 @@ static bool is_stream(const grpc_call *self)
 
 static void note_progress(grpc_call *self)
 {
-    self->progress_ms = uv_now(self->server->loop);
+    self->progress_ms = uv_now(self->server->options.loop);
     self->moved_bytes = 0;
 }
 
@@ -132,9 +132,9 @@ static bool send_message(grpc_call *self, const GPtrArray *pieces, GError **erro
     if (bytes > INT32_MAX)
         return status_fail(error, STATUS_OVERLOADED, "a reply of %zu bytes is too large for gRPC", bytes);
     /* Small requests can earn large replies, which their clients may leave unread. */
-    if (self->server->held_bytes > self->server->max_held_bytes && !self->method->is_probe)
+    if (self->server->held_bytes > MAX_HELD_BYTES && !self->method->is_probe)
         return status_fail(error, STATUS_OVERLOADED, "the messages in flight have passed the limit of %zu bytes",
-                           self->server->max_held_bytes);
+                           MAX_HELD_BYTES);
     if (!self->responding) {
         const nghttp2_data_provider body = { .source.ptr = self, .read_callback = offer_data };
         if (headers_send_start(self->session, self->stream, &body) != 0)
@@ -155,8 +155,8 @@ static bool send_message(grpc_call *self, const GPtrArray *pieces, GError **erro
 
 static void respond(grpc_call *self, grpc_request *done)
 {
-    if (done->error && done->id && is_stream(self) && !self->headers.errors_end_stream) {
-        done->response = grpc_inference_failure(done->error->message, done->id);
+    if (done->error && done->inference.id && is_stream(self) && !self->headers.errors_end_stream) {
+        done->response = grpc_inference_failure(done->error->message, done->inference.id);
         g_clear_error(&done->error);
     }
     if (done->error || !send_message(self, done->response, &done->error))
@@ -235,14 +235,14 @@ static void on_timer(uv_timer_t *timer);
 
 static void set_timer(grpc_call *self)
 {
-    const uint64_t now = uv_now(self->server->loop), look_ms = self->server->options.stall_ms / 4 + 1;
+    const uint64_t now = uv_now(self->server->options.loop), look_ms = self->server->options.stall_ms / 4 + 1;
     uv_timer_start(&self->timer, on_timer, MIN(look_ms, self->deadline_ms - MIN(now, self->deadline_ms)), 0);
 }
 
 static void on_timer(uv_timer_t *timer)
 {
     grpc_call *self = timer->data;
-    const uint64_t now = uv_now(self->server->loop);
+    const uint64_t now = uv_now(self->server->options.loop);
     if (!waits_for_client(self))
         note_progress(self);
     const bool late = now >= self->deadline_ms, stalled = now - self->progress_ms >= self->server->options.stall_ms;
@@ -269,7 +269,8 @@ grpc_call *call_open(grpc_state *server, nghttp2_session *session, int32_t strea
                          .connection = connection,
                          .deadline_ms = UINT64_MAX };
     server->calls++;
-    uv_timer_init(server->loop, &self->timer);
+    server->references++;
+    uv_timer_init(server->options.loop, &self->timer);
     self->timer.data = self;
     note_progress(self);
     set_timer(self);
@@ -285,7 +286,7 @@ static void on_closed(uv_handle_t *timer)
     g_free(self->status_message);
     g_free(self);
     server->calls--;
-    server->on_release(server);
+    grpc_state_release(server);
 }
 
 void call_close(grpc_call *self)
@@ -307,13 +308,13 @@ void call_begin(grpc_call *self)
         return;
     g_autoptr(GError) error = NULL;
     uint64_t timeout_ms = UINT64_MAX;
-    self->method = headers_check(&self->headers, self->server->core, &timeout_ms, &error);
+    self->method = headers_check(&self->headers, self->server->options.core, &timeout_ms, &error);
     if (self->method && self->server->calls > MAX_CALLS)
         status_fail(&error, STATUS_OVERLOADED, "more than %d calls are open", MAX_CALLS);
     if (error) {
         finish(self, status_grpc(error), error->message);
     } else if (timeout_ms != UINT64_MAX) {
-        self->deadline_ms = uv_now(self->server->loop) + timeout_ms + 1; /* The loop's clock rounds down. */
+        self->deadline_ms = uv_now(self->server->options.loop) + timeout_ms + 1; /* The loop's clock rounds down. */
         set_timer(self);
     }
 }

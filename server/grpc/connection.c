@@ -39,8 +39,7 @@ static void on_handle_closed(uv_handle_t *handle)
     g_hash_table_unref(self->calls);
     write_buffer_clear(&self->out);
     g_free(self);
-    server->closing--;
-    server->on_release(server);
+    grpc_state_release(server);
 }
 
 void connection_close(grpc_connection *self)
@@ -48,7 +47,6 @@ void connection_close(grpc_connection *self)
     if (self->closed)
         return;
     self->closed = true;
-    self->server->closing++;
     g_queue_unlink(&self->server->connections, &self->link);
     g_hash_table_remove_all(self->calls);
     uv_close((uv_handle_t *)&self->socket, on_handle_closed);
@@ -66,7 +64,7 @@ static void on_linger(uv_timer_t *timer)
     uv_os_fd_t fd;
     int unsent = 0;
     if (uv_fileno((uv_handle_t *)&self->socket, &fd) != 0 || ioctl(fd, SIOCOUTQ, &unsent) != 0 || unsent == 0 ||
-        uv_now(self->server->loop) - self->linger_since_ms >= self->server->options.stall_ms)
+        uv_now(self->server->options.loop) - self->linger_since_ms >= self->server->options.stall_ms)
         connection_close(self);
 }
 
@@ -74,7 +72,7 @@ static void on_linger(uv_timer_t *timer)
 static void linger(grpc_connection *self)
 {
     self->lingering = true;
-    self->linger_since_ms = uv_now(self->server->loop);
+    self->linger_since_ms = uv_now(self->server->options.loop);
     g_hash_table_remove_all(self->calls);
     uv_timer_start(&self->timer, on_linger, LINGER_MS, LINGER_MS);
 }
@@ -172,7 +170,7 @@ static int on_data(nghttp2_session *session, uint8_t flags G_GNUC_UNUSED, int32_
 
 static bool floods_with_resets(grpc_connection *self)
 {
-    const uint64_t now = uv_now(self->server->loop);
+    const uint64_t now = uv_now(self->server->options.loop);
     if (now - self->resets_since_ms >= 1000) {
         self->resets_since_ms = now;
         self->resets = 0;
@@ -268,9 +266,10 @@ void connection_accept(grpc_state *server, uv_stream_t *listener)
     self->server = server;
     self->calls = g_hash_table_new_full(NULL, NULL, (GDestroyNotify)call_close, NULL);
     write_buffer_init(&self->out);
-    uv_tcp_init(server->loop, &self->socket);
-    uv_timer_init(server->loop, &self->timer);
+    uv_tcp_init(server->options.loop, &self->socket);
+    uv_timer_init(server->options.loop, &self->timer);
     self->open_handles = 2;
+    server->references++;
     self->link.data = self->socket.data = self->timer.data = self;
     g_queue_push_tail_link(&server->connections, &self->link);
     if (uv_accept(listener, (uv_stream_t *)&self->socket) != 0 || !start_session(self) ||

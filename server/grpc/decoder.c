@@ -1,13 +1,12 @@
 #include "server/grpc/decoder.h"
 
 #include "inference.pb-c.h"
+#include "server/common/inflate.h"
 #include "server/common/limits.h"
 #include "server/common/status.h"
 
 #include <stdlib.h>
 #include <string.h>
-#define ZLIB_CONST
-#include <zlib.h>
 
 #define RAW_INPUT_CONTENTS 7
 #define INLINE_BYTES (16u << 10)
@@ -41,12 +40,16 @@ void decoder_free(message_decoder *self)
     g_free(self);
 }
 
+static bool fail_past_limit(const message_decoder *self, GError **error)
+{
+    return status_fail(error, STATUS_OVERLOADED, "the request inflates past the limit of %zu bytes", self->max_bytes);
+}
+
 static bool begin_field(message_decoder *self, const wire_field *field, GError **error)
 {
     if (field->body_bytes > self->max_bytes - self->bytes)
         return self->compressed
-                   ? status_fail(error, STATUS_OVERLOADED, "the request inflates past the limit of %zu bytes",
-                                 self->max_bytes)
+                   ? fail_past_limit(self, error)
                    : status_fail(error, STATUS_INVALID, "field %u is longer than the request", field->number);
     self->body_left = field->body_bytes;
     self->head_bytes = 0;
@@ -123,25 +126,10 @@ bool decoder_is_slow(const message_decoder *self)
     return self->compressed || self->fields->len > INLINE_BYTES;
 }
 
-static bool inflate_all(message_decoder *self, z_stream *stream, GError **error)
+static bool take_inflated(void *context, const void *data, size_t bytes, GError **error)
 {
-    uint8_t piece[32 << 10];
-    int result;
-    do {
-        stream->next_out = piece;
-        stream->avail_out = sizeof piece;
-        result = inflate(stream, Z_NO_FLUSH);
-        if (result != Z_OK && result != Z_STREAM_END)
-            return status_fail(error, STATUS_INVALID, "the request does not inflate: %s",
-                               stream->msg ? stream->msg : "it is cut short");
-        const size_t bytes = sizeof piece - stream->avail_out;
-        if (bytes > self->max_bytes - self->bytes)
-            return status_fail(error, STATUS_OVERLOADED, "the request inflates past the limit of %zu bytes",
-                               self->max_bytes);
-        if (!split(self, piece, bytes, error))
-            return false;
-    } while (result != Z_STREAM_END);
-    return stream->avail_in == 0 || status_fail(error, STATUS_INVALID, "bytes follow the compressed request");
+    message_decoder *self = context;
+    return bytes <= self->max_bytes - self->bytes ? split(self, data, bytes, error) : fail_past_limit(self, error);
 }
 
 static bool decompress(message_decoder *self, size_t limit, GError **error)
@@ -150,12 +138,7 @@ static bool decompress(message_decoder *self, size_t limit, GError **error)
     self->fields = g_byte_array_sized_new(256);
     self->bytes = 0;
     self->max_bytes = limit;
-    z_stream stream = { .next_in = packed->data, .avail_in = packed->len };
-    if (inflateInit2(&stream, MAX_WBITS + 32) != Z_OK) /* Either wrapper. */
-        return status_fail(error, STATUS_OVERLOADED, "no memory to inflate the request");
-    const bool ok = inflate_all(self, &stream, error);
-    inflateEnd(&stream);
-    return ok;
+    return inflate_stream(packed->data, packed->len, take_inflated, self, error);
 }
 
 bool decoder_finish(message_decoder *self, size_t limit, GError **error)

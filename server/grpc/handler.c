@@ -13,16 +13,16 @@ static void hold(grpc_request *self, size_t bytes)
 
 static bool has_room(const grpc_state *server, size_t bytes, GError **error)
 {
-    return server->held_bytes + bytes <= server->max_held_bytes ||
+    return server->held_bytes + bytes <= MAX_HELD_BYTES ||
            status_fail(error, STATUS_OVERLOADED, "the messages in flight would pass the limit of %zu bytes",
-                       server->max_held_bytes);
+                       MAX_HELD_BYTES);
 }
 
 grpc_request *grpc_request_new(grpc_state *server, const grpc_method *method, size_t bytes, bool compressed,
                                void (*on_change)(void *owner), void *owner, GError **error)
 {
     /* Probes need no token, so they may not be large; and they are answered however full the server is. */
-    const size_t limit = method->is_probe ? OVERHEAD_BYTES : server->options.message_bytes;
+    const size_t limit = method->is_probe ? OVERHEAD_BYTES : LIMIT_BODY_BYTES;
     if (bytes > limit) {
         status_fail(error, STATUS_OVERLOADED, "a message of %zu bytes is past the limit of %zu", bytes, limit);
         return NULL;
@@ -38,7 +38,7 @@ grpc_request *grpc_request_new(grpc_state *server, const grpc_method *method, si
                             .admitted = method->kind != METHOD_INFER || bytes < EARLY_ADMISSION_BYTES,
                             .message = decoder_new(method->request, bytes, compressed),
                             .work.data = self };
-    server->requests++;
+    server->references++;
     hold(self, OVERHEAD_BYTES);
     return self;
 }
@@ -65,8 +65,7 @@ void grpc_request_free(grpc_request *self)
     decoder_free(self->message);
     json_decref(self->json);
     g_free(self);
-    server->requests--;
-    server->on_release(server);
+    grpc_state_release(server);
 }
 
 static void report(grpc_request *self)
@@ -80,7 +79,7 @@ static void report(grpc_request *self)
 static void decode(uv_work_t *work)
 {
     grpc_request *self = work->data;
-    const size_t limit = self->method->is_probe ? OVERHEAD_BYTES : self->server->options.message_bytes;
+    const size_t limit = self->method->is_probe ? OVERHEAD_BYTES : LIMIT_BODY_BYTES;
     if (!decoder_finish(self->message, limit, &self->error))
         return;
     if (self->method->kind == METHOD_INFER || self->method->kind == METHOD_STREAM)
@@ -92,11 +91,10 @@ static void decode(uv_work_t *work)
 static void account_for_decoding(grpc_request *self)
 {
     self->state = REQUEST_DECODED;
-    self->id = self->inference.id;
     hold(self, OVERHEAD_BYTES);
     if (!self->message->message || (!self->method->is_probe && !has_room(self->server, self->message->memory,
                                                                          self->error ? NULL : &self->error))) {
-        self->id = NULL;
+        self->inference.id = NULL;
         g_clear_pointer(&self->message, decoder_free);
         return;
     }
@@ -117,7 +115,7 @@ static bool admit(grpc_request *self, GError **error)
     self->admitted = true;
     g_autofree char *model = decoder_peek(self->message, 1);
     g_autofree char *version = decoder_peek(self->message, 2);
-    return !model || service_admit(self->server->core, model, version, error);
+    return !model || service_admit(self->server->options.core, model, version, error);
 }
 
 bool grpc_request_feed(grpc_request *self, const uint8_t *data, size_t bytes, GError **error)
@@ -133,7 +131,7 @@ bool grpc_request_feed(grpc_request *self, const uint8_t *data, size_t bytes, GE
         return admit(self, error);
     if (decoder_is_slow(self->message)) {
         self->state = REQUEST_DECODING;
-        uv_queue_work(self->server->loop, &self->work, decode, on_decoded);
+        uv_queue_work(self->server->options.loop, &self->work, decode, on_decoded);
     } else {
         decode(&self->work);
         account_for_decoding(self);
@@ -172,7 +170,7 @@ static void on_inferred(infer_response *response, const GError *error, void *con
     g_autoptr(GError) refusal = NULL;
     if (response && has_room(self->server, bytes, &refusal)) {
         hold(self, self->held_bytes + bytes);
-        self->response = grpc_inference_response(response, self->id, self->method->kind == METHOD_STREAM);
+        self->response = grpc_inference_response(response, self->inference.id, self->method->kind == METHOD_STREAM);
     } else {
         infer_response_free(response);
     }
@@ -181,7 +179,7 @@ static void on_inferred(infer_response *response, const GError *error, void *con
 
 void grpc_request_run(grpc_request *self)
 {
-    service *core = self->server->core;
+    service *core = self->server->options.core;
     self->state = REQUEST_DONE;
     if (self->error)
         return;

@@ -16,7 +16,7 @@ typedef struct {
     /* When it is done, one of these is set. The owner may take the reply, an array of GBytes. */
     GPtrArray *response;
     GError *error;
-    const char *id; /* Of an inference request that could be decoded; otherwise NULL. */
+    grpc_inference inference; /* Its `id` is NULL unless this is an inference request that could be decoded. */
 
     grpc_state *server;
     const grpc_method *method;
@@ -24,7 +24,6 @@ typedef struct {
     void *owner;
     bool admitted, abandoned;
     message_decoder *message;
-    grpc_inference inference;
     json_t *json;
     uv_work_t work;
     infer_call *running;

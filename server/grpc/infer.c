@@ -251,8 +251,8 @@ static GBytes *describe(const infer_response *response, const char *id, bool str
     final.key = "triton_final_response";
     final.value = &yes;
 
-    Rpc__Tensor *tensors = g_new(Rpc__Tensor, response->output_count);
-    Rpc__Tensor **outputs = g_new(Rpc__Tensor *, response->output_count);
+    g_autofree Rpc__Tensor *tensors = g_new(Rpc__Tensor, response->output_count);
+    g_autofree Rpc__Tensor **outputs = g_new(Rpc__Tensor *, response->output_count);
     for (size_t i = 0; i < response->output_count; i++) {
         outputs[i] = &tensors[i];
         rpc__tensor__init(&tensors[i]);
@@ -269,18 +269,7 @@ static GBytes *describe(const infer_response *response, const char *id, bool str
     message.parameters = &parameters;
     message.n_outputs = response->output_count;
     message.outputs = outputs;
-    GByteArray *out = g_byte_array_new();
-    wire_put_message(out, &message.base);
-    g_free(outputs);
-    g_free(tensors);
-    return g_byte_array_free_to_bytes(out);
-}
-
-static GBytes *field_head(uint32_t number, size_t bytes)
-{
-    GByteArray *out = g_byte_array_new();
-    wire_put_head(out, number, bytes);
-    return g_byte_array_free_to_bytes(out);
+    return wire_pack(&message.base);
 }
 
 static void wrap_for_stream(GPtrArray *pieces)
@@ -288,7 +277,7 @@ static void wrap_for_stream(GPtrArray *pieces)
     size_t bytes = 0;
     for (guint i = 0; i < pieces->len; i++)
         bytes += g_bytes_get_size(pieces->pdata[i]);
-    g_ptr_array_insert(pieces, 0, field_head(STREAM_INFER_RESPONSE, bytes));
+    g_ptr_array_insert(pieces, 0, wire_field_head(STREAM_INFER_RESPONSE, bytes));
 }
 
 GPtrArray *grpc_inference_response(infer_response *response, const char *id, bool streamed)
@@ -300,7 +289,7 @@ GPtrArray *grpc_inference_response(infer_response *response, const char *id, boo
     /* One for every output, even in shared memory: Triton's C++ client indexes them unchecked. */
     for (size_t i = 0; i < response->output_count; i++) {
         const infer_tensor *tensor = &response->outputs[i];
-        g_ptr_array_add(pieces, field_head(RAW_OUTPUT_CONTENTS, tensor->bytes));
+        g_ptr_array_add(pieces, wire_field_head(RAW_OUTPUT_CONTENTS, tensor->bytes));
         if (tensor->bytes > 0)
             g_ptr_array_add(pieces, g_bytes_new_with_free_func(tensor->data, tensor->bytes,
                                                                (GDestroyNotify)g_bytes_unref, g_bytes_ref(owner)));
@@ -316,7 +305,7 @@ GPtrArray *grpc_inference_failure(const char *message, const char *id)
     g_ptr_array_add(pieces, describe(&(infer_response){ .model = "", .version = "" }, id, true));
     wrap_for_stream(pieces);
     char *text = g_utf8_make_valid(message, -1);
-    g_ptr_array_add(pieces, field_head(STREAM_ERROR_MESSAGE, strlen(text)));
+    g_ptr_array_add(pieces, wire_field_head(STREAM_ERROR_MESSAGE, strlen(text)));
     g_ptr_array_add(pieces, g_bytes_new_take(text, strlen(text)));
     return pieces;
 }

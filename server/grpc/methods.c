@@ -9,16 +9,6 @@
 
 #define SERVICE "inference.GRPCInferenceService"
 
-static const char *text(const json_t *request, const char *key)
-{
-    return json_string_value(json_object_get(request, key));
-}
-
-static json_t *empty_if(bool ok)
-{
-    return ok ? json_object() : NULL;
-}
-
 static GBytes *pack(const ProtobufCMessageDescriptor *type, json_t *taken, GError **error)
 {
     if (!taken)
@@ -30,10 +20,9 @@ static GBytes *pack(const ProtobufCMessageDescriptor *type, json_t *taken, GErro
         status_fail(error, STATUS_INTERNAL, "cannot write a %s: %s", type->short_name, mismatch->message);
         return NULL;
     }
-    GByteArray *out = g_byte_array_new();
-    wire_put_message(out, message);
+    GBytes *packed = wire_pack(message);
     message_free(message);
-    return g_byte_array_free_to_bytes(out);
+    return packed;
 }
 
 /* Replaces each value of a map by what `convert` makes of it. Accepts NULL. */
@@ -49,42 +38,34 @@ static json_t *from_oneof(const char *key G_GNUC_UNUSED, json_t *value)
     return json_object_size(value) ? json_incref(json_object_iter_value(json_object_iter(value))) : json_null();
 }
 
-static json_t *health(service *core, json_t *request, GError **error)
+static json_t *health(service *core, const service_query *query, GError **error)
 {
-    const char *name = text(request, "service");
-    if (*name && strcmp(name, SERVICE) != 0)
-        return empty_if(status_fail(error, STATUS_NOT_FOUND, "unknown service '%s'", name));
+    const char *name = text_of(query->body, "service");
+    if (*name && strcmp(name, SERVICE) != 0) {
+        status_fail(error, STATUS_NOT_FOUND, "unknown service '%s'", name);
+        return NULL;
+    }
     return json_pack("{ss}", "status", service_ready(core) ? "SERVING" : "NOT_SERVING");
 }
 
-static json_t *live(service *core G_GNUC_UNUSED, json_t *request G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
+static json_t *live(service *core G_GNUC_UNUSED, const service_query *query G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
 {
     return json_pack("{sb}", "live", true);
 }
 
-static json_t *ready(service *core, json_t *request G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
+static json_t *ready(service *core, const service_query *query G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
 {
     return json_pack("{sb}", "ready", service_ready(core));
 }
 
-static json_t *metadata(service *core, json_t *request G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
+static json_t *model_ready(service *core, const service_query *query, GError **error G_GNUC_UNUSED)
 {
-    return service_metadata(core);
+    return json_pack("{sb}", "ready", service_model_ready(core, query, NULL) != NULL);
 }
 
-static json_t *model_ready(service *core, json_t *request, GError **error G_GNUC_UNUSED)
+static json_t *packed_config(service *core, const service_query *query, GError **error)
 {
-    return json_pack("{sb}", "ready", service_model_ready(core, text(request, "name"), text(request, "version"), NULL));
-}
-
-static json_t *model_metadata(service *core, json_t *request, GError **error)
-{
-    return service_model_metadata(core, text(request, "name"), text(request, "version"), error);
-}
-
-static json_t *model_config(service *core, json_t *request, GError **error)
-{
-    json_t *config = service_model_config(core, text(request, "name"), text(request, "version"), error);
+    json_t *config = service_model_config(core, query, error);
     g_autoptr(GBytes) packed = pack(&inference__model_config__descriptor, config, error);
     if (!packed)
         return NULL;
@@ -92,64 +73,32 @@ static json_t *model_config(service *core, json_t *request, GError **error)
     return json_pack("{ss}", "config", encoded);
 }
 
-static json_t *statistics(service *core, json_t *request, GError **error)
-{
-    return service_statistics(core, text(request, "name"), text(request, "version"), error);
-}
-
 static bool names_no_repository(const json_t *request, GError **error)
 {
-    return !*text(request, "repository_name") ||
+    return !*text_of(request, "repository_name") ||
            status_fail(error, STATUS_UNSUPPORTED, "'repository_name' is not supported");
 }
 
-static json_t *repository_index(service *core, json_t *request, GError **error)
+static json_t *repository_index(service *core, const service_query *query, GError **error)
 {
-    if (!names_no_repository(request, error))
-        return NULL;
-    return json_pack("{so}", "models", service_index(core, json_is_true(json_object_get(request, "ready"))));
+    return names_no_repository(query->body, error) ? json_pack("{so}", "models", service_index(core, query, error))
+                                                   : NULL;
 }
 
-static json_t *regions_by_name(json_t *taken)
+static json_t *region_status(service *core, const service_query *query, GError **error)
 {
-    if (!taken)
-        return NULL;
-    json_t *regions = json_object();
-    for (size_t i = 0; i < json_array_size(taken); i++)
-        json_object_set(regions, text(json_array_get(taken, i), "name"), json_array_get(taken, i));
-    json_decref(taken);
-    return json_pack("{so}", "regions", regions);
+    json_auto_t *list = service_region_status(core, query, error);
+    json_auto_t *by_name = json_object();
+    for (size_t i = 0; i < json_array_size(list); i++)
+        json_object_set(by_name, text_of(json_array_get(list, i), "name"), json_array_get(list, i));
+    return list ? json_pack("{sO}", "regions", by_name) : NULL;
 }
 
-static json_t *system_status(service *core, json_t *request, GError **error)
+static json_t *cuda_register(service *core, const service_query *query, GError **error)
 {
-    return regions_by_name(service_region_status(core, false, text(request, "name"), error));
-}
-
-static json_t *cuda_status(service *core, json_t *request, GError **error)
-{
-    return regions_by_name(service_region_status(core, true, text(request, "name"), error));
-}
-
-static json_t *system_register(service *core, json_t *request, GError **error)
-{
-    return empty_if(service_region_register(core, false, text(request, "name"), request, error));
-}
-
-static json_t *cuda_register(service *core, json_t *request, GError **error)
-{
+    json_t *request = (json_t *)query->body;
     json_object_set_new(request, "raw_handle", json_pack("{sO}", "b64", json_object_get(request, "raw_handle")));
-    return empty_if(service_region_register(core, true, text(request, "name"), request, error));
-}
-
-static json_t *system_unregister(service *core, json_t *request, GError **error)
-{
-    return empty_if(service_region_unregister(core, false, text(request, "name"), error));
-}
-
-static json_t *cuda_unregister(service *core, json_t *request, GError **error)
-{
-    return empty_if(service_region_unregister(core, true, text(request, "name"), error));
+    return service_region_register(core, query, error);
 }
 
 /* Here every trace setting is a list of strings, and an empty one clears it. Over HTTP only the level is a list. */
@@ -176,26 +125,21 @@ static json_t *to_log_value(const char *key G_GNUC_UNUSED, json_t *value)
 
 static json_t *settings_response(json_t *taken, json_t *(*convert)(const char *key, json_t *value))
 {
-    if (!taken)
-        return NULL;
-    json_t *copy = json_copy(taken); /* The service may share its own. */
-    json_decref(taken);
-    return json_pack("{so}", "settings", convert_values(copy, convert));
+    return taken ? json_pack("{so}", "settings", convert_values(taken, convert)) : NULL;
 }
 
-static json_t *trace_settings(service *core, json_t *request, GError **error)
+static json_t *trace_settings(service *core, const service_query *query, GError **error)
 {
-    const json_t *changes = convert_values(json_object_get(request, "settings"), from_trace_value);
-    return settings_response(
-        service_trace_settings(core, text(request, "model_name"), json_object_size(changes) ? changes : NULL, error),
-        to_trace_value);
+    const service_query changes = { text_of(query->body, "model_name"),
+                                    .body =
+                                        convert_values(json_object_get(query->body, "settings"), from_trace_value) };
+    return settings_response(service_trace_settings(core, &changes, error), to_trace_value);
 }
 
-static json_t *log_settings(service *core, json_t *request, GError **error)
+static json_t *log_settings(service *core, const service_query *query, GError **error)
 {
-    const json_t *changes = convert_values(json_object_get(request, "settings"), from_oneof);
-    return settings_response(service_log_settings(core, json_object_size(changes) ? changes : NULL, error),
-                             to_log_value);
+    const service_query changes = { .body = convert_values(json_object_get(query->body, "settings"), from_oneof) };
+    return settings_response(service_log_settings(core, &changes, error), to_log_value);
 }
 
 #define TYPE(name) &rpc__##name##__descriptor
@@ -210,18 +154,19 @@ static const grpc_method methods[] = {
       .kind = METHOD_CONTROL, .is_probe = true },
     { CONTROL("ServerLive", empty, server_live_response, live), .is_probe = true },
     { CONTROL("ServerReady", empty, server_ready_response, ready), .is_probe = true },
-    { CONTROL("ServerMetadata", empty, server_metadata_response, metadata) },
+    { CONTROL("ServerMetadata", empty, server_metadata_response, service_metadata) },
     { CONTROL("ModelReady", model_request, model_ready_response, model_ready) },
-    { CONTROL("ModelMetadata", model_request, model_metadata_response, model_metadata) },
-    { CONTROL("ModelConfig", model_request, model_config_response, model_config) },
-    { CONTROL("ModelStatistics", model_request, model_statistics_response, statistics) },
+    { CONTROL("ModelMetadata", model_request, model_metadata_response, service_model_metadata) },
+    { CONTROL("ModelConfig", model_request, model_config_response, packed_config) },
+    { CONTROL("ModelStatistics", model_request, model_statistics_response, service_statistics) },
     { CONTROL("RepositoryIndex", repository_index_request, repository_index_response, repository_index) },
-    { CONTROL("SystemSharedMemoryStatus", region_request, system_shared_memory_status_response, system_status) },
-    { CONTROL("SystemSharedMemoryRegister", system_shared_memory_register_request, empty, system_register) },
-    { CONTROL("SystemSharedMemoryUnregister", region_request, empty, system_unregister) },
-    { CONTROL("CudaSharedMemoryStatus", region_request, cuda_shared_memory_status_response, cuda_status) },
-    { CONTROL("CudaSharedMemoryRegister", cuda_shared_memory_register_request, empty, cuda_register) },
-    { CONTROL("CudaSharedMemoryUnregister", region_request, empty, cuda_unregister) },
+    { CONTROL("SystemSharedMemoryStatus", region_request, system_shared_memory_status_response, region_status) },
+    { CONTROL("SystemSharedMemoryRegister", system_shared_memory_register_request, empty, service_region_register) },
+    { CONTROL("SystemSharedMemoryUnregister", region_request, empty, service_region_unregister) },
+    { CONTROL("CudaSharedMemoryStatus", region_request, cuda_shared_memory_status_response, region_status),
+      .cuda = true },
+    { CONTROL("CudaSharedMemoryRegister", cuda_shared_memory_register_request, empty, cuda_register), .cuda = true },
+    { CONTROL("CudaSharedMemoryUnregister", region_request, empty, service_region_unregister), .cuda = true },
     { CONTROL("TraceSetting", trace_settings, trace_settings, trace_settings) },
     { CONTROL("LogSettings", log_settings, log_settings, log_settings) },
 };
@@ -236,7 +181,9 @@ const grpc_method *method_find(const char *path)
 
 GBytes *method_call(const grpc_method *method, service *core, json_t *request, GError **error)
 {
-    return pack(method->response, method->call(core, request, error), error);
+    const service_query query = { text_of(request, "name"), text_of(request, "version"), request, method->cuda };
+    json_t *result = method->call(core, &query, error);
+    return pack(method->response, json_is_null(result) ? json_object() : result, error);
 }
 
 bool method_begin(const grpc_method *method, service *core, json_t *request, service_done_fn *done, void *context,
@@ -244,7 +191,7 @@ bool method_begin(const grpc_method *method, service *core, json_t *request, ser
 {
     if (!names_no_repository(request, error))
         return false;
-    const char *model = text(request, "model_name");
+    const char *model = text_of(request, "model_name");
     if (method->kind == METHOD_UNLOAD)
         return service_unload(core, model, done, context, error);
     return service_load(core, model, convert_values(json_object_get(request, "parameters"), from_oneof), done, context,

@@ -11,8 +11,9 @@ typedef enum { METHOD_CONTROL, METHOD_LOAD, METHOD_UNLOAD, METHOD_INFER, METHOD_
 typedef struct {
     const char *path;
     const ProtobufCMessageDescriptor *request, *response;
-    json_t *(*call)(service *core, json_t *request, GError **error);
+    service_endpoint *call; /* Of a METHOD_CONTROL. The query's body is the request, as JSON. */
     method_kind kind;
+    bool cuda;     /* As in a service_query. */
     bool is_probe; /* It needs no token, since an orchestrator's probes have none. */
 } grpc_method;
 

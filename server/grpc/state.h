@@ -1,21 +1,26 @@
-/* What the front's connections and calls have in common. */
+/* What the gRPC frontend's connections, calls and requests share. */
 #ifndef SERVER_GRPC_STATE_H
 #define SERVER_GRPC_STATE_H
 
-#include "server/grpc/frontend.h"
+#include "server/core/frontend.h"
 
-typedef struct grpc_state grpc_state;
-struct grpc_state {
-    uv_loop_t *loop;
-    service *core;
-    grpc_options options; /* With the defaults filled in. */
-    size_t held_bytes;    /* Of all requests and replies in flight. */
-    size_t max_held_bytes;
-    size_t calls, requests;               /* Even those whose client has gone. */
-    GQueue connections;                   /* Open ones, oldest first. */
-    size_t closing;                       /* Connections and other handles that libuv has yet to let go of. */
-    void (*on_release)(grpc_state *self); /* One of those counts has fallen. */
-    char read_buffer[256 << 10];          /* One will do, since all that is read is used up at once. */
-};
+#define MAX_HELD_BYTES ((size_t)4 * LIMIT_BODY_BYTES)
+
+typedef struct {
+    frontend base;
+    frontend_options options;
+    uv_tcp_t listener;
+    GQueue connections; /* The open ones, oldest first. */
+    size_t held_bytes;  /* Of all requests and responses in flight. */
+    size_t calls;       /* Even those whose client has gone. */
+    size_t references;  /* One for the listener, and one for each connection, call and request until it is freed. */
+    char read_buffer[256 << 10]; /* One will do, since all that is read is used up at once. */
+} grpc_state;
+
+static inline void grpc_state_release(grpc_state *self)
+{
+    if (--self->references == 0)
+        self->options.stopped(self->options.context);
+}
 
 #endif

@@ -56,19 +56,18 @@ static void put_varint(GByteArray *out, uint64_t value)
     } while (value);
 }
 
-void wire_put_head(GByteArray *out, uint32_t number, uint64_t bytes)
+GBytes *wire_field_head(uint32_t number, uint64_t bytes)
 {
+    GByteArray *out = g_byte_array_new();
     put_varint(out, (uint64_t)number << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED);
     put_varint(out, bytes);
+    return g_byte_array_free_to_bytes(out);
 }
 
-void wire_put_message(GByteArray *out, const ProtobufCMessage *message)
+GBytes *wire_pack(const ProtobufCMessage *message)
 {
-    const guint start = out->len, bytes = (guint)protobuf_c_message_get_packed_size(message);
-    if (bytes == 0)
-        return;
-    g_byte_array_set_size(out, start + bytes);
-    protobuf_c_message_pack(message, out->data + start);
+    uint8_t *data = g_malloc(protobuf_c_message_get_packed_size(message) + 1); /* Never NULL. */
+    return g_bytes_new_take(data, protobuf_c_message_pack(message, data));
 }
 
 typedef struct {

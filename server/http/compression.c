@@ -7,7 +7,6 @@
 
 #define PIECE_BYTES (32u << 10)
 #define GZIP_WRAPPER 16
-#define EITHER_WRAPPER 32
 #define MEMORY_LEVEL 8
 
 const char *encoding_name(content_encoding kind)
@@ -44,34 +43,6 @@ content_encoding encoding_accepted(const char *header)
         }
     }
     return best;
-}
-
-static bool inflate_all(z_stream *stream, size_t limit, inflate_sink *sink, void *context, GError **error)
-{
-    for (int outcome = Z_OK; outcome != Z_STREAM_END;) {
-        Bytef piece[PIECE_BYTES];
-        stream->next_out = piece;
-        stream->avail_out = sizeof piece;
-        outcome = inflate(stream, Z_NO_FLUSH);
-        if (outcome != Z_OK && outcome != Z_STREAM_END)
-            return status_fail(error, STATUS_INVALID, "the body does not inflate: %s",
-                               stream->msg ? stream->msg : "it is cut short");
-        if (stream->total_out > limit)
-            return status_fail(error, STATUS_INVALID, "the inflated body is past the limit of %zu bytes", limit);
-        if (!sink(context, (const char *)piece, sizeof piece - stream->avail_out, error))
-            return false;
-    }
-    return !stream->avail_in || status_fail(error, STATUS_INVALID, "bytes follow the end of the compressed body");
-}
-
-bool inflate_stream(const char *data, size_t bytes, size_t limit, inflate_sink *sink, void *context, GError **error)
-{
-    z_stream stream = { .next_in = (const Bytef *)data, .avail_in = (uInt)bytes };
-    if (bytes > G_MAXUINT || inflateInit2(&stream, MAX_WBITS + EITHER_WRAPPER) != Z_OK)
-        return status_fail(error, STATUS_OVERLOADED, "out of memory to inflate the body");
-    const bool done = inflate_all(&stream, limit, sink, context, error);
-    inflateEnd(&stream);
-    return done;
 }
 
 static bool deflate_piece(z_stream *stream, const struct MHD_IoVec *piece, bool last, buffer *out, GError **error)

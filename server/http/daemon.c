@@ -15,8 +15,9 @@
 #define TIMER_MS 1000u
 #define NEVER UINT64_MAX
 
-struct http_daemon {
-    daemon_options options;
+typedef struct {
+    frontend base;
+    http_port port;
     struct MHD_Daemon *mhd;
     int hangup_epoll; /* An epoll of the suspended peers, which libmicrohttpd does not watch. */
     uv_poll_t sockets, hangups;
@@ -24,9 +25,8 @@ struct http_daemon {
     uv_timer_t timer;
     GQueue idle, busy; /* Of peers. The one that has been idle longest is first. */
     GQueue dropped;
-    void (*stopped)(void *context); /* Set while it stops. */
-    void *stop_context;
-};
+    bool stopping;
+} http_daemon;
 
 struct http_client {
     http_daemon *daemon;
@@ -85,9 +85,9 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
     *slot = client = g_new(http_client, 1);
     const int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     *client = (http_client){ .daemon = self, .connection = connection, .fd = fd, .link.data = client };
-    if (self->idle.length + self->busy.length >= self->options.connections && self->idle.head)
+    if (self->idle.length + self->busy.length >= self->port.options.connections && self->idle.head)
         drop(self->idle.head->data);
-    place(client, &self->idle, now_ms(self) + self->options.stall_ms);
+    place(client, &self->idle, now_ms(self) + self->port.options.stall_ms);
 }
 
 static void finish(http_daemon *self)
@@ -96,7 +96,7 @@ static void finish(http_daemon *self)
     uv_close((uv_handle_t *)&self->hangups, NULL);
     uv_close((uv_handle_t *)&self->rerun, NULL);
     uv_close((uv_handle_t *)&self->timer, NULL);
-    self->stopped(self->stop_context);
+    self->port.options.stopped(self->port.options.context);
 }
 
 static void on_idle(uv_idle_t *handle);
@@ -113,7 +113,7 @@ static void run(http_daemon *self)
         uv_idle_start(&self->rerun, on_idle);
     else
         uv_idle_stop(&self->rerun);
-    if (!self->stopped)
+    if (!self->stopping)
         return;
     drop_late(&self->idle, NEVER);
     if (self->busy.length + self->dropped.length == 0)
@@ -144,7 +144,7 @@ static void on_timer(uv_timer_t *handle)
     http_daemon *self = handle->data;
     drop_late(&self->idle, now_ms(self));
     drop_late(&self->busy, now_ms(self));
-    self->options.sweep(self->options.context);
+    budget_trim(self->port.budget);
     run(self);
 }
 
@@ -154,61 +154,64 @@ static size_t keep_escapes(G_GNUC_UNUSED void *context, G_GNUC_UNUSED struct MHD
     return strlen(text);
 }
 
-http_daemon *daemon_start(uv_loop_t *loop, int listener, const daemon_options *options, GError **error)
+static void daemon_stop(frontend *base)
 {
-    http_daemon *self = g_new(http_daemon, 1);
-    *self = (http_daemon){ .options = *options, .hangup_epoll = epoll_create1(EPOLL_CLOEXEC) };
-    /* Connections inherit this, and so end when a client stops taking its reply. */
-    setsockopt(listener, IPPROTO_TCP, TCP_USER_TIMEOUT, &options->stall_ms, sizeof options->stall_ms);
-    if (self->hangup_epoll >= 0)
-        self->mhd = MHD_start_daemon(
-            MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, options->advance, options->context,
-            MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT, options->connections + SPARE_CONNECTIONS,
-            MHD_OPTION_CONNECTION_MEMORY_LIMIT, POOL_BYTES, MHD_OPTION_NOTIFY_CONNECTION, on_connection, self,
-            MHD_OPTION_NOTIFY_COMPLETED, options->end, options->context, MHD_OPTION_UNESCAPE_CALLBACK, keep_escapes,
-            NULL, MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1, MHD_OPTION_END);
-    else
-        close(listener);
-    if (!self->mhd) {
-        fail(error, "the HTTP server did not start: %s", g_strerror(errno));
-        daemon_free(self);
-        return NULL;
-    }
-    uv_poll_init(loop, &self->sockets, MHD_get_daemon_info(self->mhd, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
-    uv_poll_init(loop, &self->hangups, self->hangup_epoll);
-    uv_idle_init(loop, &self->rerun);
-    uv_timer_init(loop, &self->timer);
-    self->sockets.data = self->hangups.data = self->rerun.data = self->timer.data = self;
-    uv_poll_start(&self->sockets, UV_READABLE, on_sockets);
-    uv_poll_start(&self->hangups, UV_READABLE, on_hangups);
-    uv_timer_start(&self->timer, on_timer, 0, MIN(TIMER_MS, options->stall_ms / 2 + 1));
-    return self;
-}
-
-void daemon_stop(http_daemon *self, void (*stopped)(void *context), void *context)
-{
+    http_daemon *self = (http_daemon *)base;
     run(self); /* What has reached the machine counts as accepted. */
     close(MHD_quiesce_daemon(self->mhd));
-    self->stopped = stopped;
-    self->stop_context = context;
+    self->stopping = true;
     uv_idle_start(&self->rerun, on_idle);
 }
 
-void daemon_abort(http_daemon *self)
+static void daemon_abort(frontend *base)
 {
-    drop_late(&self->idle, NEVER);
-    drop_late(&self->busy, NEVER);
+    drop_late(&((http_daemon *)base)->idle, NEVER);
+    drop_late(&((http_daemon *)base)->busy, NEVER);
 }
 
-void daemon_free(http_daemon *self)
+static void daemon_destroy(frontend *base)
 {
-    if (!self)
-        return;
+    http_daemon *self = (http_daemon *)base;
     if (self->mhd)
         MHD_stop_daemon(self->mhd);
     if (self->hangup_epoll >= 0)
         close(self->hangup_epoll);
+    budget_free(self->port.budget);
     g_free(self);
+}
+
+frontend *daemon_start(int listener, const frontend_options *options, MHD_AccessHandlerCallback on_request,
+                       MHD_RequestCompletedCallback on_completed, GError **error)
+{
+    http_daemon *self = g_new(http_daemon, 1);
+    *self = (http_daemon){ .base = { daemon_stop, daemon_abort, daemon_destroy },
+                           .port = { *options, budget_new(options->transit_bytes) },
+                           .hangup_epoll = epoll_create1(EPOLL_CLOEXEC) };
+    /* Connections inherit this, and so end when a client stops taking its reply. */
+    setsockopt(listener, IPPROTO_TCP, TCP_USER_TIMEOUT, &options->stall_ms, sizeof options->stall_ms);
+    if (self->hangup_epoll >= 0)
+        self->mhd = MHD_start_daemon(
+            MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, &self->port, MHD_OPTION_LISTEN_SOCKET,
+            listener, MHD_OPTION_CONNECTION_LIMIT, options->connections + SPARE_CONNECTIONS,
+            MHD_OPTION_CONNECTION_MEMORY_LIMIT, POOL_BYTES, MHD_OPTION_NOTIFY_CONNECTION, on_connection, self,
+            MHD_OPTION_NOTIFY_COMPLETED, on_completed, &self->port, MHD_OPTION_UNESCAPE_CALLBACK, keep_escapes, NULL,
+            MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1, MHD_OPTION_END);
+    else
+        close(listener);
+    if (!self->mhd) {
+        fail(error, "the HTTP server did not start: %s", g_strerror(errno));
+        daemon_destroy(&self->base);
+        return NULL;
+    }
+    uv_poll_init(options->loop, &self->sockets, MHD_get_daemon_info(self->mhd, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
+    uv_poll_init(options->loop, &self->hangups, self->hangup_epoll);
+    uv_idle_init(options->loop, &self->rerun);
+    uv_timer_init(options->loop, &self->timer);
+    self->sockets.data = self->hangups.data = self->rerun.data = self->timer.data = self;
+    uv_poll_start(&self->sockets, UV_READABLE, on_sockets);
+    uv_poll_start(&self->hangups, UV_READABLE, on_hangups);
+    uv_timer_start(&self->timer, on_timer, 0, MIN(TIMER_MS, options->stall_ms / 2 + 1));
+    return &self->base;
 }
 
 http_client *client_of(struct MHD_Connection *connection)
@@ -218,20 +221,20 @@ http_client *client_of(struct MHD_Connection *connection)
 
 void client_begin_request(http_client *client)
 {
-    place(client, &client->daemon->busy, now_ms(client->daemon) + client->daemon->options.stall_ms);
+    place(client, &client->daemon->busy, now_ms(client->daemon) + client->daemon->port.options.stall_ms);
 }
 
 void client_count_bytes(http_client *client, size_t bytes)
 {
-    const uint64_t latest_ms = now_ms(client->daemon) + client->daemon->options.stall_ms;
+    const uint64_t latest_ms = now_ms(client->daemon) + client->daemon->port.options.stall_ms;
     place(client, &client->daemon->busy, MIN(client->deadline_ms + bytes / SLOWEST_BYTES_PER_MS, latest_ms));
 }
 
 bool client_respond(http_client *client, unsigned status, struct MHD_Response *response, size_t bytes)
 {
     http_daemon *self = client->daemon;
-    place(client, &self->busy, now_ms(self) + self->options.stall_ms + bytes / SLOWEST_BYTES_PER_MS);
-    if (self->stopped)
+    place(client, &self->busy, now_ms(self) + self->port.options.stall_ms + bytes / SLOWEST_BYTES_PER_MS);
+    if (self->stopping)
         MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
     return MHD_queue_response(client->connection, status, response) == MHD_YES;
 }
@@ -239,7 +242,7 @@ bool client_respond(http_client *client, unsigned status, struct MHD_Response *r
 void client_end_request(http_client *client)
 {
     http_daemon *self = client->daemon;
-    place(client, &self->idle, now_ms(self) + (uint64_t)self->options.stall_ms * KEPT_ALIVE_STALLS);
+    place(client, &self->idle, now_ms(self) + (uint64_t)self->port.options.stall_ms * KEPT_ALIVE_STALLS);
 }
 
 void client_suspend(http_client *client, void (*on_hangup)(void *context), void *context)

@@ -3,27 +3,22 @@
 #ifndef SERVER_HTTP_DAEMON_H
 #define SERVER_HTTP_DAEMON_H
 
-#include <glib.h>
-#include <microhttpd.h>
-#include <stdbool.h>
-#include <uv.h>
+#include "server/core/frontend.h"
+#include "server/http/buffer.h"
 
-typedef struct http_daemon http_daemon;
+#include <microhttpd.h>
+
 typedef struct http_client http_client; /* A connection. */
 
+/* What the requests to one port share. */
 typedef struct {
-    unsigned stall_ms, connections;
-    MHD_AccessHandlerCallback advance; /* Its URL is still percent-encoded. */
-    MHD_RequestCompletedCallback end;
-    void (*sweep)(void *context); /* About once a second. */
-    void *context;
-} daemon_options;
+    frontend_options options;
+    budget *budget;
+} http_port;
 
-/* As their namesakes in front.h. */
-http_daemon *daemon_start(uv_loop_t *loop, int listener, const daemon_options *options, GError **error);
-void daemon_stop(http_daemon *self, void (*stopped)(void *context), void *context);
-void daemon_abort(http_daemon *self);
-void daemon_free(http_daemon *self);
+/* As a frontend_start_fn. The context of both callbacks is the http_port, and a URL is still percent-encoded. */
+frontend *daemon_start(int listener, const frontend_options *options, MHD_AccessHandlerCallback on_request,
+                       MHD_RequestCompletedCallback on_completed, GError **error);
 
 http_client *client_of(struct MHD_Connection *connection);
 

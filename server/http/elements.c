@@ -1,6 +1,7 @@
 #include "server/http/elements.h"
 
 #include "server/common/status.h"
+#include "util/values.h"
 
 #include <math.h>
 #include <string.h>
@@ -71,41 +72,23 @@ bool elements_read(const json_t *data, const char *datatype, buffer *out, GError
     return find_type(datatype, &type, error) && read_all(data, &type, out, error);
 }
 
-static json_t *write_number(const char *bytes, const element_type *type)
-{
-    union {
-        uint64_t whole;
-        float narrow;
-        double wide;
-    } value = { 0 };
-    memcpy(&value, bytes, type->size);
-    if (type->kind == BOOLEAN)
-        return json_boolean(value.whole);
-    if (type->kind == REAL) {
-        const double number = type->size == 8 ? value.wide : value.narrow;
-        return isfinite(number) ? json_real(number) : json_null();
-    }
-    const uint64_t sign = type->kind == SIGNED && type->size ? 1ULL << (8 * type->size - 1) : 0;
-    return json_integer((json_int_t)((value.whole ^ sign) - sign));
-}
-
 json_t *elements_write(const infer_tensor *tensor, GError **error)
 {
     element_type type;
     if (!find_type(tensor->datatype, &type, error))
         return NULL;
+    if (type.kind != TEXT)
+        return value_elements(&(abr_tensor){ .struct_size = sizeof(abr_tensor),
+                                             .type = infer_datatype_type(tensor->datatype),
+                                             .rank = 1,
+                                             .dims = { (int64_t)(tensor->bytes / type.size) },
+                                             .data = tensor->data });
     json_t *array = json_array();
     const char *bytes = tensor->data;
     for (size_t at = 0; at < tensor->bytes;) {
-        if (type.kind != TEXT) {
-            json_array_append_new(array, write_number(bytes + at, &type));
-            at += type.size;
-            continue;
-        }
         uint32_t length;
         memcpy(&length, bytes + at, sizeof length);
-        g_autofree char *text = g_utf8_make_valid(bytes + at + sizeof length, length);
-        json_array_append_new(array, json_string(text));
+        json_array_append_new(array, json_stringn(bytes + at + sizeof length, length));
         at += sizeof length + length;
     }
     return array;

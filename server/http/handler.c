@@ -1,6 +1,9 @@
 #include "server/http/handler.h"
 
+#include "server/common/inflate.h"
+#include "server/http/daemon.h"
 #include "server/http/json_body.h"
+#include "server/http/response.h"
 #include "server/http/routes.h"
 
 /* The most text or tensor that is parsed, printed or compressed on the loop. More goes to a worker. */
@@ -10,12 +13,12 @@
 #define SKIPPED_BYTES ((size_t)64 << 20)
 
 typedef struct {
-    const http_site *site;
+    const http_port *port;
     http_client *client;
     route_match match;
     bool is_post, streamed; /* Direct: the reader takes the bytes as they come, and `body` stays empty. */
     content_encoding request_encoding, response_encoding;
-    size_t json_bytes, received;
+    size_t json_bytes, received, inflated_bytes;
     buffer body, inflated;
     json_body arguments;
     infer_parser *parser;
@@ -66,7 +69,7 @@ static void run_step(http_request *self, bool heavy, uv_work_cb work, uv_after_w
 {
     if (heavy) {
         suspend(self);
-        uv_queue_work(self->site->loop, &self->work, work, then);
+        uv_queue_work(self->port->options.loop, &self->work, work, then);
     } else {
         work(&self->work);
         then(&self->work, 0);
@@ -90,7 +93,7 @@ static void on_done(const GError *error, void *context)
     if (error)
         self->error = g_error_copy(error);
     else
-        response_set_status(&self->response, MHD_HTTP_OK);
+        self->response.status = MHD_HTTP_OK;
     finish(self);
 }
 
@@ -110,35 +113,40 @@ static void on_inferred(infer_response *inference, const GError *error, void *co
 
 static bool describe_raw(http_request *self)
 {
-    service *core = self->site->core;
-    json_t *config = service_model_config(core, self->match.name, self->match.version, &self->error);
-    json_t *metadata =
-        config ? service_model_metadata(core, self->match.name, self->match.version, &self->error) : NULL;
-    const bool batching = json_integer_value(json_object_get(config, "max_batch_size")) > 0;
-    const bool described = metadata && parser_describe_raw(self->parser, metadata, batching, &self->error);
-    json_decref(metadata);
-    json_decref(config);
-    return described;
+    const model_config *config =
+        service_find_config(self->port->options.core, self->match.name, self->match.version, &self->error);
+    return config && parser_describe_raw(self->parser, config, &self->error);
 }
 
 static bool infer(http_request *self)
 {
     if (self->json_bytes == 0 && !describe_raw(self))
         return false;
-    infer_request *request = parser_request(self->parser);
+    infer_request *request = parser_request(self->parser, &self->options);
     request->model = self->match.name;
     request->version = self->match.version;
-    self->options = parser_take_options(self->parser);
-    self->call = service_infer(self->site->core, request, on_inferred, self, &self->error);
+    self->call = service_infer(self->port->options.core, request, on_inferred, self, &self->error);
     if (self->call && self->abandoned)
         service_cancel(self->call);
     return self->call;
 }
 
+static void call_endpoint(http_request *self)
+{
+    const route_match *match = &self->match;
+    const service_query query = { match->name, match->version, self->arguments.root, match->cuda };
+    json_auto_t *result = match->route->call(self->port->options.core, &query, &self->error);
+    self->response.status = MHD_HTTP_OK;
+    if (json_is_string(result))
+        response_set_text(&self->response, match->route->type, g_strdup(json_string_value(result)));
+    else if (result && !json_is_null(result))
+        response_set_json(&self->response, json_incref(result));
+}
+
 /* True if the service will call back. */
 static bool dispatch(http_request *self)
 {
-    service *core = self->site->core;
+    service *core = self->port->options.core;
     const route_match *match = &self->match;
     json_t *parameters = NULL;
     switch (match->route->kind) {
@@ -149,15 +157,24 @@ static bool dispatch(http_request *self)
                service_load(core, match->name, parameters, on_done, self, &self->error);
     case ROUTE_UNLOAD:
         return service_unload(core, match->name, on_done, self, &self->error);
+    case ROUTE_LIVE:
+    case ROUTE_READY:
+        self->response.status =
+            match->route->kind == ROUTE_LIVE || service_ready(core) ? MHD_HTTP_OK : MHD_HTTP_BAD_REQUEST;
+        return false;
     default:
-        match->route->call(core, match, self->arguments.root, &self->response, &self->error);
+        call_endpoint(self);
         return false;
     }
 }
 
-static bool take_plain(void *context, const char *data, size_t bytes, GError **error)
+static bool take_inflated(void *context, const void *data, size_t bytes, GError **error)
 {
     http_request *self = context;
+    const size_t limit = self->port->options.body_bytes;
+    self->inflated_bytes += bytes;
+    if (self->inflated_bytes > limit)
+        return status_fail(error, STATUS_INVALID, "the inflated body is past the limit of %zu bytes", limit);
     return self->parser ? parser_feed(self->parser, data, bytes, error)
                         : buffer_append(&self->inflated, data, bytes, error);
 }
@@ -167,7 +184,7 @@ static void decode(uv_work_t *work)
     http_request *self = work->data;
     const buffer *body = &self->body, *text = self->request_encoding ? &self->inflated : body;
     if (body->size && self->request_encoding)
-        inflate_stream(body->data, body->size, self->site->body_bytes, take_plain, self, &self->error);
+        inflate_stream(body->data, body->size, take_inflated, self, &self->error);
     else if (body->size && self->parser)
         parser_feed(self->parser, body->data, body->size, &self->error);
     if (!self->error && self->parser)
@@ -208,17 +225,18 @@ static bool read_length(struct MHD_Connection *connection, const char *name, siz
 
 static bool check_size(const http_request *self, size_t bytes, GError **error)
 {
-    return bytes <= self->site->body_bytes ||
-           status_fail(error, STATUS_INVALID, "the body is past the limit of %zu bytes", self->site->body_bytes);
+    return bytes <= self->port->options.body_bytes ||
+           status_fail(error, STATUS_INVALID, "the body is past the limit of %zu bytes",
+                       self->port->options.body_bytes);
 }
 
 static bool prepare_inference(http_request *self, struct MHD_Connection *connection, size_t length, GError **error)
 {
     if (!read_length(connection, JSON_LENGTH_HEADER, &self->json_bytes, error) ||
-        !service_admit(self->site->core, self->match.name, self->match.version, error))
+        !service_admit(self->port->options.core, self->match.name, self->match.version, error))
         return false;
     self->response_encoding = encoding_accepted(header(connection, MHD_HTTP_HEADER_ACCEPT_ENCODING));
-    self->parser = parser_new(self->site->budget, self->json_bytes, self->request_encoding ? 0 : length);
+    self->parser = parser_new(self->port->budget, self->json_bytes, self->request_encoding ? 0 : length);
     self->streamed =
         !self->request_encoding && (self->json_bytes <= INLINE_BYTES || self->json_bytes == PARSER_ALL_JSON);
     return true;
@@ -228,12 +246,13 @@ static bool prepare_inference(http_request *self, struct MHD_Connection *connect
 static bool admit(http_request *self, struct MHD_Connection *connection, const char *path, const char *method,
                   size_t length)
 {
-    const http_site *site = self->site;
+    const http_port *port = self->port;
     GError **error = &self->error;
-    if (!route_find(path, site->metrics, &self->match, error))
+    if (!route_find(path, port->options.metrics, &self->match, error))
         return false;
     const route *found = self->match.route;
-    if (!found->open && !service_authorise(site->core, header(connection, MHD_HTTP_HEADER_AUTHORIZATION), error))
+    if (!found->open &&
+        !service_authorise(port->options.core, header(connection, MHD_HTTP_HEADER_AUTHORIZATION), error))
         return false;
     if (!route_takes(found, method)) {
         response_set_json(&self->response, json_pack("{ss+}", "error", "this path takes only ", found->methods));
@@ -242,7 +261,7 @@ static bool admit(http_request *self, struct MHD_Connection *connection, const c
         return false;
     }
     self->is_post = g_str_equal(method, MHD_HTTP_METHOD_POST);
-    return check_size(self, length, error) && budget_has_room(site->budget, length, error) &&
+    return check_size(self, length, error) && budget_has_room(port->budget, length, error) &&
            encoding_of_body(header(connection, MHD_HTTP_HEADER_CONTENT_ENCODING), &self->request_encoding, error) &&
            (found->kind != ROUTE_INFER || prepare_inference(self, connection, length, error));
 }
@@ -268,8 +287,8 @@ static enum MHD_Result begin(http_request *self, struct MHD_Connection *connecti
     if (measured && admit(self, connection, path, method, length))
         return MHD_YES;
     finish(self);
-    const bool skip =
-        measured && !header(connection, MHD_HTTP_HEADER_EXPECT) && length <= self->site->body_bytes + SKIPPED_BYTES;
+    const bool skip = measured && !header(connection, MHD_HTTP_HEADER_EXPECT) &&
+                      length <= self->port->options.body_bytes + SKIPPED_BYTES;
     return skip ? MHD_YES : respond(self, method, path);
 }
 
@@ -278,7 +297,7 @@ static enum MHD_Result receive(http_request *self, const char *data, size_t byte
     client_count_bytes(self->client, bytes);
     self->received += bytes;
     if (self->response.status || !self->is_post)
-        return self->received <= self->site->body_bytes + SKIPPED_BYTES ? MHD_YES : MHD_NO;
+        return self->received <= self->port->options.body_bytes + SKIPPED_BYTES ? MHD_YES : MHD_NO;
     if (!check_size(self, self->received, &self->error) ||
         !(self->streamed ? parser_feed(self->parser, data, bytes, &self->error)
                          : buffer_append(&self->body, data, bytes, &self->error)))
@@ -286,14 +305,14 @@ static enum MHD_Result receive(http_request *self, const char *data, size_t byte
     return MHD_YES;
 }
 
-enum MHD_Result on_request(void *site, struct MHD_Connection *connection, const char *path, const char *method,
-                           G_GNUC_UNUSED const char *version, const char *data, size_t *bytes, void **slot)
+static enum MHD_Result on_request(void *port, struct MHD_Connection *connection, const char *path, const char *method,
+                                  G_GNUC_UNUSED const char *version, const char *data, size_t *bytes, void **slot)
 {
     http_request *self = *slot;
     if (!self) {
-        const buffer empty = { .budget = ((const http_site *)site)->budget };
+        const buffer empty = { .budget = ((const http_port *)port)->budget };
         *slot = self = g_new(http_request, 1);
-        *self = (http_request){ site,
+        *self = (http_request){ port,
                                 client_of(connection),
                                 .json_bytes = PARSER_ALL_JSON,
                                 .body = empty,
@@ -314,8 +333,8 @@ enum MHD_Result on_request(void *site, struct MHD_Connection *connection, const 
     return self->suspended ? MHD_YES : respond(self, method, path);
 }
 
-void on_request_completed(G_GNUC_UNUSED void *site, G_GNUC_UNUSED struct MHD_Connection *connection, void **slot,
-                          G_GNUC_UNUSED enum MHD_RequestTerminationCode reason)
+static void on_request_completed(G_GNUC_UNUSED void *port, G_GNUC_UNUSED struct MHD_Connection *connection, void **slot,
+                                 G_GNUC_UNUSED enum MHD_RequestTerminationCode reason)
 {
     http_request *self = g_steal_pointer(slot);
     if (!self)
@@ -327,4 +346,9 @@ void on_request_completed(G_GNUC_UNUSED void *site, G_GNUC_UNUSED struct MHD_Con
     response_clear(&self->response);
     g_clear_error(&self->error);
     g_free(self);
+}
+
+frontend *http_start(int listener, const frontend_options *options, GError **error)
+{
+    return daemon_start(listener, options, on_request, on_request_completed, error);
 }

@@ -199,16 +199,13 @@ static bool read_header(infer_parser *self, GError **error)
            read_each(self, "outputs", outputs, read_output, error);
 }
 
-/* A raw body starts one alignment in, which leaves room for the length of a BYTES element. */
 static bool start_raw(infer_parser *self, GError **error)
 {
     make_room(self, 1, 0);
     self->options.binary = true;
-    self->places[0].offset = ALIGNMENT;
     self->next = 1;
     self->missing_bytes = SIZE_MAX;
-    return buffer_reserve(&self->tensors, ALIGNMENT + self->body_bytes, error) &&
-           buffer_extend(&self->tensors, ALIGNMENT, error);
+    return buffer_reserve(&self->tensors, self->body_bytes, error);
 }
 
 static bool start_tensors(infer_parser *self, GError **error)
@@ -272,7 +269,7 @@ bool parser_finish(infer_parser *self, GError **error)
             return false;
     }
     if (self->json_bytes == 0)
-        self->inputs[0].bytes = self->tensors.size - ALIGNMENT;
+        self->inputs[0].bytes = self->tensors.size;
     else if (!seek_incomplete_input(self, error))
         return false;
     else if (self->missing_bytes)
@@ -284,27 +281,19 @@ bool parser_finish(infer_parser *self, GError **error)
     return true;
 }
 
-bool parser_describe_raw(infer_parser *self, json_t *metadata, bool batching, GError **error)
+bool parser_describe_raw(infer_parser *self, const model_config *config, GError **error)
 {
-    self->header.root = json_incref(metadata);
-    infer_input *input = &self->inputs[0];
-    const json_t *inputs = json_object_get(metadata, "inputs"), *entry = json_array_get(inputs, 0);
-    if (json_array_size(inputs) != 1)
+    if (config->input_count != 1)
         return status_fail(error, STATUS_INVALID, "a body without JSON needs a model with one input");
-    if (!member_text(entry, "name", &input->name, error) || !member_text(entry, "datatype", &input->datatype, error) ||
-        !read_shape(entry, input, error))
-        return false;
-    size_t elements = 1;
-    if (infer_datatype_size(input->datatype)) {
-        elements = input->bytes / infer_datatype_size(input->datatype);
-    } else {
-        const uint32_t length = (uint32_t)input->bytes;
-        input->data = memcpy(self->tensors.data + ALIGNMENT - sizeof length, &length, sizeof length);
-        input->bytes += sizeof length;
-    }
+    infer_input *input = &self->inputs[0];
+    input->name = config->inputs->name;
+    input->datatype = config->inputs->datatype;
+    input->rank = config->inputs->rank;
+    memcpy(input->shape, config->inputs->dims, sizeof config->inputs->dims);
+    size_t elements = input->bytes / infer_datatype_size(input->datatype);
     int64_t *open = NULL;
-    for (size_t i = 0; i < MIN(input->rank, LIMIT_RANK); i++) {
-        if (batching && i == 0)
+    for (size_t i = 0; i < input->rank; i++) {
+        if (config->max_batch_size && i == 0)
             input->shape[i] = 1;
         else if (input->shape[i] >= 0)
             elements /= (size_t)MAX(input->shape[i], 1);
@@ -318,14 +307,9 @@ bool parser_describe_raw(infer_parser *self, json_t *metadata, bool batching, GE
     return true;
 }
 
-infer_request *parser_request(infer_parser *self)
+infer_request *parser_request(infer_parser *self, response_options *options)
 {
-    return &self->request;
-}
-
-response_options parser_take_options(infer_parser *self)
-{
-    const response_options options = self->options;
+    *options = self->options;
     self->options = (response_options){ 0 };
-    return options;
+    return &self->request;
 }

@@ -4,9 +4,8 @@
 #define SERVER_HTTP_PARSER_H
 
 #include "server/common/request.h"
+#include "server/config/config.h"
 #include "server/http/buffer.h"
-
-#include <jansson.h>
 
 #define PARSER_ALL_JSON SIZE_MAX
 
@@ -28,12 +27,12 @@ void parser_free(infer_parser *self); /* Accepts NULL. */
 bool parser_feed(infer_parser *self, const char *data, size_t bytes, GError **error);
 bool parser_finish(infer_parser *self, GError **error);
 
-/* After the finish of a body without JSON, which is the model's one input. `metadata` is the model's. */
-bool parser_describe_raw(infer_parser *self, json_t *metadata, bool batching, GError **error);
+/* After the finish of a body without JSON, which is the model's one input. The request borrows from `config`. */
+bool parser_describe_raw(infer_parser *self, const model_config *config, GError **error);
 
-/* After the finish. The request is borrowed, and lacks its model and version. */
-infer_request *parser_request(infer_parser *self);
-response_options parser_take_options(infer_parser *self);
+/* Once, after parser_finish(). The request is borrowed, and lacks its model and version. The caller clears `options`.
+ */
+infer_request *parser_request(infer_parser *self, response_options *options);
 
 void response_options_clear(response_options *options);
 

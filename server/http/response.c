@@ -26,11 +26,6 @@ static void add_piece(http_response *self, const void *data, size_t bytes)
     self->bytes += bytes;
 }
 
-void response_set_status(http_response *self, unsigned status)
-{
-    self->status = status;
-}
-
 /* Past the budget if need be, or an overload could be neither reported nor watched. */
 void response_set_text(http_response *self, const char *type, char *text)
 {
@@ -49,7 +44,7 @@ static void print(http_response *self, json_t *value, int digits)
     if (text)
         response_set_text(self, JSON_TYPE, text);
     else
-        response_set_status(self, MHD_HTTP_INTERNAL_SERVER_ERROR);
+        self->status = MHD_HTTP_INTERNAL_SERVER_ERROR;
 }
 
 void response_set_json(http_response *self, json_t *value)
@@ -80,11 +75,7 @@ size_t response_encoding_bytes(const infer_response *inference, const response_o
 
 static bool describe_output(const infer_tensor *tensor, bool binary, json_t *outputs, GError **error)
 {
-    json_t *shape = json_array();
-    for (size_t i = 0; i < tensor->rank; i++)
-        json_array_append_new(shape, json_integer(tensor->shape[i]));
-    json_t *entry =
-        json_pack("{sossso}", "name", value_text(tensor->name), "datatype", tensor->datatype, "shape", shape);
+    json_t *entry = tensor_metadata(tensor->name, tensor->datatype, tensor->rank, tensor->shape);
     json_array_append_new(outputs, entry);
     if (tensor->in_region)
         return true;

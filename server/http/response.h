@@ -20,7 +20,6 @@ typedef struct {
     size_t charged;
 } http_response;
 
-void response_set_status(http_response *self, unsigned status);
 /* These take `text` and `value`. */
 void response_set_text(http_response *self, const char *type, char *text);
 void response_set_json(http_response *self, json_t *value);

@@ -1,142 +1,37 @@
 #include "server/http/routes.h"
 
-#include "server/http/json_body.h"
-
 #include <string.h>
 
 #define GET "GET, HEAD"
 #define POST "POST"
 #define MAX_SEGMENTS 8
 
-#define CALL(name)                                                                        \
-    static bool name(G_GNUC_UNUSED service *core, G_GNUC_UNUSED const route_match *match, \
-                     G_GNUC_UNUSED const json_t *body, http_response *out, G_GNUC_UNUSED GError **error)
-
-static bool send_json(http_response *out, json_t *value)
-{
-    if (value)
-        response_set_json(out, value);
-    return value;
-}
-
-static bool send_text(http_response *out, const char *type, char *text)
-{
-    if (text)
-        response_set_text(out, type, text);
-    return text;
-}
-
-static bool send_nothing(http_response *out, bool done)
-{
-    response_set_status(out, MHD_HTTP_OK);
-    return done;
-}
-
-CALL(live)
-{
-    return send_nothing(out, true);
-}
-
-CALL(ready)
-{
-    response_set_status(out, service_ready(core) ? MHD_HTTP_OK : MHD_HTTP_BAD_REQUEST);
-    return true;
-}
-
-CALL(metadata)
-{
-    return send_json(out, service_metadata(core));
-}
-
-CALL(model_ready)
-{
-    return send_nothing(out, service_model_ready(core, match->name, match->version, error));
-}
-
-CALL(model_metadata)
-{
-    return send_json(out, service_model_metadata(core, match->name, match->version, error));
-}
-
-CALL(model_config)
-{
-    return send_json(out, service_model_config(core, match->name, match->version, error));
-}
-
-CALL(statistics)
-{
-    return send_json(out, service_statistics(core, match->name, match->version, error));
-}
-
-CALL(report)
-{
-    return send_text(out, "text/html; charset=utf-8", service_report(core, match->name, match->version, error));
-}
-
-CALL(metrics)
-{
-    return send_text(out, "text/plain; charset=utf-8", service_metrics(core));
-}
-
-CALL(repository_index)
-{
-    bool only_ready = false;
-    return member_flag(body, "ready", &only_ready, error) && send_json(out, service_index(core, only_ready));
-}
-
-CALL(region_status)
-{
-    return send_json(out, service_region_status(core, match->cuda, match->name, error));
-}
-
-CALL(region_register)
-{
-    if (!body)
-        return status_fail(error, STATUS_INVALID, "the body must describe the region");
-    return send_nothing(out, service_region_register(core, match->cuda, match->name, body, error));
-}
-
-CALL(region_unregister)
-{
-    return send_nothing(out, service_region_unregister(core, match->cuda, match->name, error));
-}
-
-CALL(trace_settings)
-{
-    return send_json(out, service_trace_settings(core, match->name, body, error));
-}
-
-CALL(logging)
-{
-    return send_json(out, service_log_settings(core, body, error));
-}
-
 /* N is a name, M a name with an optional "versions/V", and K either kind of shared memory. The first match wins. */
 static const route routes[] = {
     { POST, "v2/models/M/infer", .kind = ROUTE_INFER },
-    { GET, "v2/health/live", live, .open = true },
-    { GET, "v2/health/ready", ready, .open = true },
-    { GET, "v2", .call = metadata },
-    { GET, "v2/models/stats", .call = statistics },
-    { GET, "v2/models/M", .call = model_metadata },
-    { GET, "v2/models/M/ready", .call = model_ready },
-    { GET, "v2/models/M/config", .call = model_config },
-    { GET, "v2/models/M/stats", .call = statistics },
-    { GET, "v2/models/M/report", .call = report },
-    { POST, "v2/repository/index", .call = repository_index },
+    { GET, "v2/health/live", .kind = ROUTE_LIVE, .open = true },
+    { GET, "v2/health/ready", .kind = ROUTE_READY, .open = true },
+    { GET, "v2", .call = service_metadata },
+    { GET, "v2/models/stats", .call = service_statistics },
+    { GET, "v2/models/M", .call = service_model_metadata },
+    { GET, "v2/models/M/ready", .call = service_model_ready },
+    { GET, "v2/models/M/config", .call = service_model_config },
+    { GET, "v2/models/M/stats", .call = service_statistics },
+    { GET, "v2/models/M/report", .call = service_report, .type = "text/html; charset=utf-8" },
+    { POST, "v2/repository/index", .call = service_index },
     { POST, "v2/repository/models/N/load", .kind = ROUTE_LOAD },
     { POST, "v2/repository/models/N/unload", .kind = ROUTE_UNLOAD },
-    { GET, "v2/K/status", .call = region_status },
-    { GET, "v2/K/region/N/status", .call = region_status },
-    { POST, "v2/K/region/N/register", .call = region_register },
-    { POST, "v2/K/unregister", .call = region_unregister },
-    { POST, "v2/K/region/N/unregister", .call = region_unregister },
-    { GET ", " POST, "v2/trace/setting", .call = trace_settings },
-    { GET ", " POST, "v2/models/N/trace/setting", .call = trace_settings },
-    { GET ", " POST, "v2/logging", .call = logging },
+    { GET, "v2/K/status", .call = service_region_status },
+    { GET, "v2/K/region/N/status", .call = service_region_status },
+    { POST, "v2/K/region/N/register", .call = service_region_register },
+    { POST, "v2/K/unregister", .call = service_region_unregister },
+    { POST, "v2/K/region/N/unregister", .call = service_region_unregister },
+    { GET ", " POST, "v2/trace/setting", .call = service_trace_settings },
+    { GET ", " POST, "v2/models/N/trace/setting", .call = service_trace_settings },
+    { GET ", " POST, "v2/logging", .call = service_log_settings },
 };
 
-static const route metrics_route = { GET, "metrics", metrics, .open = true };
+static const route metrics_route = { GET, "metrics", service_metrics, "text/plain; charset=utf-8", .open = true };
 
 /* The match borrows its names from `segments`. */
 static bool matches(const route *candidate, char **segments, route_match *match)

@@ -2,7 +2,11 @@
 #ifndef SERVER_REGIONS_MEMORY_H
 #define SERVER_REGIONS_MEMORY_H
 
-#include "server/regions/regions.h"
+#include "server/common/status.h"
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
 
 typedef struct {
     /* The caller owns the result: `bytes` of what a registration's `body` names. Adds what is its own to `status`. */
@@ -15,6 +19,12 @@ typedef struct {
 extern const memory_kind system_memory, cuda_memory;
 
 /* An integer that is not negative; 0 if it is absent. */
-bool memory_number(const json_t *body, const char *key, uint64_t *number, GError **error);
+static inline bool memory_number(const json_t *body, const char *key, uint64_t *number, GError **error)
+{
+    const json_t *value = json_object_get(body, key);
+    *number = (uint64_t)json_integer_value(value);
+    return !value || (json_is_integer(value) && json_integer_value(value) >= 0) ||
+           status_fail(error, STATUS_INVALID, "'%s' must be an integer from 0 to 2^63 - 1", key);
+}
 
 #endif

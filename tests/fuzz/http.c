@@ -2,6 +2,7 @@
  * The first byte is the size of the pieces that it arrives in, or 0 if it is compressed. A NUL ends the JSON. */
 #include "fuzz.h"
 
+#include "server/common/inflate.h"
 #include "server/http/compression.h"
 #include "server/http/parser.h"
 
@@ -9,7 +10,7 @@
 
 #define ROOM (1u << 20)
 
-static bool feed(void *parser, const char *data, size_t bytes, GError **error)
+static bool feed(void *parser, const void *data, size_t bytes, GError **error)
 {
     return parser_feed(parser, data, bytes, error);
 }
@@ -34,16 +35,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     budget *memory = budget_new(ROOM);
     infer_parser *parser = parser_new(memory, end ? (size_t)(end - body) : PARSER_ALL_JSON, bytes);
     g_autoptr(GError) error = NULL;
-    const bool read = (piece ? feed_pieces(parser, body, bytes, piece, &error)
-                             : inflate_stream(body, bytes, ROOM, feed, parser, &error)) &&
-                      parser_finish(parser, &error);
+    const bool read =
+        (piece ? feed_pieces(parser, body, bytes, piece, &error) : inflate_stream(body, bytes, feed, parser, &error)) &&
+        parser_finish(parser, &error);
     g_assert_true(read == !error);
-    const infer_request *request = parser_request(parser);
+    response_options options;
+    const infer_request *request = parser_request(parser, &options);
     for (size_t i = 0; read && i < request->input_count; i++) {
         const infer_input *input = &request->inputs[i];
         g_assert_cmpuint((uintptr_t)input->data % sizeof(double), ==, 0);
         g_free(g_memdup2(input->data, input->bytes));
     }
+    response_options_clear(&options);
     parser_free(parser);
     g_assert_true(budget_has_room(memory, ROOM, NULL));
     budget_free(memory);
