@@ -1,4 +1,4 @@
-/* The process that serves: one loop, with the service and its fronts on it. */
+/* The process that serves: one loop, with the service and its frontends on it. */
 #ifndef SERVER_SERVER_H
 #define SERVER_SERVER_H
 
@@ -14,7 +14,7 @@ typedef struct {
     service_options service;
     server_port http, grpc, metrics;
     size_t body_bytes;    /* Of one HTTP request. */
-    size_t transit_bytes; /* Of all HTTP requests and replies together. */
+    size_t transit_bytes; /* Of all HTTP requests and responses together. */
     unsigned stall_ms, connections;
     double exit_seconds; /* How long accepted requests have after a signal. */
 } server_options;

@@ -1,5 +1,6 @@
-"""Includes point down the layers of docs/architecture.md."""
+"""Includes point down the layers of docs/architecture.md, and run in no circle."""
 
+import graphlib
 import re
 from pathlib import Path
 
@@ -17,18 +18,46 @@ BELOW = {layer: layers[place + 1 :] for layers in (ENGINE, UPPER) for place, lay
     "examples": [],
     "include": [],
 }
+# What must not include each other in a circle, and the layers that still do. A module is a source with its header.
+UNITS = {
+    "file": (lambda path: path, []),
+    "folder": (lambda path: path.parent, ["cli", "gst", "src/backend", "src/graph", "src/media"]),
+    "module": (
+        lambda path: path.with_suffix(""),
+        ["cli", "src/backend", "src/engine", "src/graph", "src/kernels", "src/media", "src/pipeline", "src/vision"],
+    ),
+}
 
 
 def layer_of(path):
     return next((layer for layer in BELOW if path.is_relative_to(ROOT / layer)), None)
 
 
-def upward_includes(path, text):
-    allowed = {layer_of(path), "include", *BELOW[layer_of(path)]}
+def includes(path, text):
+    """The files of the tree that a source includes, each with the name that it gives."""
     for name in re.findall(r'^\s*#\s*include\s*["<](.+?)[">]', text, re.MULTILINE):
         places = ((folder / name).resolve() for folder in (path.parent, ROOT / "src", ROOT, ROOT / "include"))
-        if (found := next(filter(Path.is_file, places), None)) and layer_of(found) not in allowed:
+        if found := next(filter(Path.is_file, places), None):
+            yield name, found
+
+
+def upward_includes(path, text):
+    allowed = {layer_of(path), "include", *BELOW[layer_of(path)]}
+    for name, found in includes(path, text):
+        if layer_of(found) not in allowed:
             yield f"{path.relative_to(ROOT)} includes {name}"
+
+
+def circle(edges, unit):
+    """A circle among the units that the files belong to, or None."""
+    graph = graphlib.TopologicalSorter()
+    for source, target in edges:
+        if unit(source) != unit(target):
+            graph.add(unit(source), unit(target))
+    try:
+        graph.prepare()
+    except graphlib.CycleError as error:
+        return [str(node) for node in error.args[1]]
 
 
 @pytest.mark.parametrize("layer", BELOW)
@@ -53,3 +82,23 @@ def test_every_folder_of_the_library_is_a_layer():
 )
 def test_an_upward_include_is_found(file, name):
     assert list(upward_includes(ROOT / file, f'#include "{name}"\n')) == [f"{file} includes {name}"]
+
+
+@pytest.mark.parametrize("name", UNITS)
+def test_includes_run_in_no_circle(name):
+    unit, excused = UNITS[name]
+    files = [path for layer in BELOW if layer not in excused for path in (ROOT / layer).rglob("*.[ch]")]
+    edges = [(path, found) for path in files for _, found in includes(path, path.read_text())]
+    assert edges and circle(edges, unit) is None
+
+
+@pytest.mark.parametrize(
+    "name, includers",
+    [
+        ("file", {"a.h": "b.h", "b.h": "a.h"}),
+        ("module", {"a.c": "b.h", "b.h": "a.h"}),
+        ("folder", {"a.c": "x/b.h", "x/c.c": "d.h"}),
+    ],
+)
+def test_a_circle_is_found(name, includers):
+    assert circle([(Path(source), Path(target)) for source, target in includers.items()], UNITS[name][0])

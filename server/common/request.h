@@ -1,4 +1,4 @@
-/* An inference request and its reply, the same for every protocol. */
+/* An inference request and its response, the same for every protocol. */
 #ifndef SERVER_COMMON_REQUEST_H
 #define SERVER_COMMON_REQUEST_H
 

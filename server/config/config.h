@@ -38,7 +38,7 @@ typedef struct {
     const char *precision;     /* "fp16" if an accelerator for a GPU asks for it; otherwise NULL. */
     uint64_t priority_levels;  /* 0: no priorities. 1 is the most urgent. */
     uint64_t default_priority; /* From 1 to priority_levels. */
-    bool preserve_ordering;    /* Replies leave in the order of arrival. */
+    bool preserve_ordering;    /* Responses leave in the order of arrival. */
     GPtrArray *ignored;        /* A sentence for each setting without effect, to log once. */
     int max_batch_size;        /* This and the rest are final after config_complete. */
     size_t input_count, output_count;
@@ -65,7 +65,7 @@ void config_choose_versions(const model_config *config, GArray *versions);
  * the model. If the config lists no tensors and no max_batch_size, and the model can batch, it gets `default_batch`. */
 bool config_complete(model_config *config, const abr_model *model, int default_batch, GError **error);
 
-/* The caller owns the result: the reply to GET /v2/models/NAME/config. */
+/* The caller owns the result: the response to GET /v2/models/NAME/config. */
 json_t *config_to_json(const model_config *config);
 
 /* Borrowed; NULL if absent. Keys that begin with "abreast" are the server's own, and never listed as ignored. */

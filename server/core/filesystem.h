@@ -1,4 +1,5 @@
-/* Triton's folders: REPOSITORY/MODEL/VERSION. `repositories` ends with NULL. The caller owns every result. */
+/* A model repository's folders, as Triton has them: REPOSITORY/MODEL/VERSION. `repositories` ends with NULL. The caller
+ * owns every result. */
 #ifndef SERVER_CORE_FILESYSTEM_H
 #define SERVER_CORE_FILESYSTEM_H
 

@@ -3,7 +3,7 @@
 #include "server/core/response.h"
 #include "server/core/submission.h"
 
-/* Unless the config sets a size, this many may always wait, and more only while they would be through in this time. */
+/* Without a max_queue_size, the queue grows past its minimum only while it would drain within the delay. */
 #define MIN_QUEUE_SIZE 64
 #define MAX_QUEUE_DELAY_NS 1e9
 #define MAX_QUEUE_SIZE 1024
@@ -17,10 +17,10 @@ struct request_queue {
     bool camera, closed;
     bool reset; /* The next request starts a sequence. */
     GQueue waiting;
-    GList in_blocked;         /* Its `data` is set while it is there. */
-    int max_in_flight;        /* How many may be handed on at once. */
-    int in_flight, preparing; /* So many are; and so many of those are with a worker. */
-    int calls;                /* Not yet answered, wherever they are. */
+    GList in_blocked;         /* A link of the version's blocked_queues. Its `data` is set while it is linked. */
+    int max_in_flight;        /* The most requests that are dispatched at once. */
+    int in_flight, preparing; /* Dispatched requests, and those of them that a worker still prepares. */
+    int calls;                /* Requests that are not yet answered, waiting or dispatched. */
 };
 
 struct infer_call {
@@ -32,13 +32,13 @@ struct infer_call {
     uint64_t level;
     int64_t arrival_ns, deadline_ns;
     loop_timer *timeout;
-    bool waiting, delayed, in_flight, preparing, ended, cancelled, resets;
+    bool waiting, delayed, dispatched, preparing, ended, cancelled, resets;
 
-    /* Written by whichever thread submits it. */
+    /* Written by the thread that submits the request. */
     uint64_t ticket;
     int64_t prepare_ns;
 
-    /* Written by whichever thread ends it. */
+    /* Written by the thread that ends the request. */
     loop_task end_task;
     abr_result *result;
     infer_response *response;
@@ -69,8 +69,8 @@ static void free_if_finished(request_queue *self)
     runtime_queue_work(self->version->runtime, destroy_stream, free_queue, self);
 }
 
-/* A few at a time for all of a model's cameras, or they would take gigabytes, and all the workers that other models
- * need too. */
+/* Bounds the staged requests of all a model's queues together. Otherwise their decoded pictures would take gigabytes,
+ * and all the workers that other models need. */
 static bool may_stage(const model_version *version)
 {
     return version->staged < (abr_model_describe(version->model)->device_name ? GPU_IN_FLIGHT : 2 * version->cores);
@@ -105,15 +105,16 @@ static void count_outcome(const infer_call *call)
     version->recent_cost_ns += (cost_ns - version->recent_cost_ns) / (double)MIN(version->statistics.successes, 16);
 }
 
-/* A call's result may reach the loop before its worker does. The later of the two answers. */
+/* A result may reach the loop before the worker that submitted its request has returned. The later event completes the
+ * call. */
 static void complete_if_ended(infer_call *call)
 {
     if (!call->ended || call->preparing)
         return;
     request_queue *self = call->queue;
     model_version *version = self->version;
-    self->in_flight -= call->in_flight;
-    if (call->in_flight && call->request.needs_staging)
+    self->in_flight -= call->dispatched;
+    if (call->dispatched && call->request.needs_staging)
         end_staging(version);
     dispatch(self);
     count_outcome(call);
@@ -136,7 +137,7 @@ static void on_ended(void *context)
     complete_if_ended(call);
 }
 
-/* From any thread, which must not touch the call afterwards unless it is preparing it. */
+/* Safe from any thread. Afterwards only a worker that is preparing the call may touch it. */
 static void end(infer_call *call, failure_kind failure)
 {
     call->failure = failure;
@@ -242,7 +243,7 @@ static void time_out(void *context)
 
 static void dispatch(request_queue *self)
 {
-    /* Workers may overtake each other. */
+    /* To preserve the order, only one request is with a worker at a time: workers may overtake each other. */
     const bool in_order = self->version->config->preserve_ordering;
     while (self->waiting.head && self->in_flight < self->max_in_flight && !(in_order && self->preparing)) {
         infer_call *call = self->waiting.head->data;
@@ -260,7 +261,7 @@ static void dispatch(request_queue *self)
         stop_waiting(call);
         self->version->staged += call->request.needs_staging;
         self->in_flight++;
-        call->in_flight = true;
+        call->dispatched = true;
         call->resets = self->reset;
         self->reset = false;
         if (can_submit_at_once(call)) {
@@ -280,7 +281,7 @@ static int in_flight_limit(const model_version *version)
     const bool has_policy = config->priority_levels > 1 || policy.max_queue_size || policy.timeout_us;
     if (abr_model_describe(version->model)->device_name)
         return has_policy ? CLAMP(config->max_batch_size, 2, GPU_IN_FLIGHT) : GPU_IN_FLIGHT;
-    /* A spare request for each core hides the way round the loop, but it would escape the config's rules. */
+    /* A second request for each core hides the loop's latency, but a dispatched request escapes the queue policy. */
     return has_policy ? version->cores : 2 * version->cores;
 }
 
@@ -290,7 +291,7 @@ request_queue *queue_create(model_version *version, bool camera, GError **error)
     const abr_incremental incremental = { .struct_size = sizeof incremental,
                                           .tolerance = (float)version->parameters.tolerance };
     const bool is_incremental = camera && !abr_model_describe(version->model)->incremental_problem;
-    /* One more may still be in the callback, and a submission must never wait. */
+    /* The depth counts a request that is still in its result callback, so that a submission never blocks. */
     const abr_stream_options options = { .struct_size = sizeof options,
                                          .on_result = on_result,
                                          .depth = max_in_flight + 1,
@@ -407,6 +408,6 @@ void queue_cancel(infer_call *call)
     call->cancelled = true;
     if (call->waiting)
         reject(call, STATUS_CANCELLED, "the request was cancelled");
-    else if (call->in_flight && !call->preparing && call->ticket)
+    else if (call->dispatched && !call->preparing && call->ticket)
         abr_stream_cancel(call->queue->stream, call->ticket);
 }

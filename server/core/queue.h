@@ -1,5 +1,5 @@
-/* The requests that wait for one of the engine's streams. A few at a time are handed on, enough to keep the cores busy;
- * the rest stay here, where priorities, limits and timeouts can reach them. All on the loop's thread. */
+/* A request queue in front of one of the engine's streams. It dispatches only enough requests to keep the cores busy,
+ * so that priorities, size limits and timeouts still apply to the rest. All on the loop's thread. */
 #ifndef SERVER_CORE_QUEUE_H
 #define SERVER_CORE_QUEUE_H
 
@@ -8,10 +8,10 @@
 
 typedef struct request_queue request_queue;
 
-/* Holds a reference to `version`. A camera's is incremental, and only its newest request waits. */
+/* Holds a reference to `version`. A camera's queue runs incrementally, and keeps only its newest request waiting. */
 request_queue *queue_create(model_version *version, bool camera, GError **error);
 
-/* It takes no more requests, and frees itself once it has answered those that it has. */
+/* The queue frees itself once it has answered the requests that it holds. */
 void queue_close(request_queue *self);
 
 bool queue_is_idle(const request_queue *self);

@@ -7,9 +7,9 @@
 
 typedef struct {
     int64_t number;
-    guint64 fingerprint;        /* Of all that it was made from. */
-    model_scheduler *scheduler; /* NULL while it is new to a job. */
-    model_version *version;     /* Only then. */
+    guint64 fingerprint;        /* Of the files that the version was loaded from. */
+    model_scheduler *scheduler; /* NULL until the job that loaded the version ends. */
+    model_version *version;     /* Set only until the scheduler is open. */
 } version_slot;
 
 typedef struct {
@@ -18,7 +18,7 @@ typedef struct {
     char *reason;             /* Why the last job left it without what was asked for; or NULL. */
     bool wanted;              /* It is to be loaded, if it can be. */
     bool required;            /* Readiness waits for it. */
-    guint64 last_fingerprint; /* The stamp of its folder at the last load. */
+    guint64 last_fingerprint; /* Of the model's folder, at the last load. */
 } model_entry;
 
 typedef struct {
@@ -103,7 +103,7 @@ static void do_job(void *context)
         load_slot(j, directory, config, g_array_index(numbers, int64_t, i), &j->error);
 }
 
-/* Closes the desks of `slots` that are not also in `kept`, which may be NULL. */
+/* Closes the schedulers of `slots` that are not also in `kept`, which may be NULL. */
 static void close_slots(const GArray *slots, const GArray *kept)
 {
     for (guint i = 0; i < slots->len; i++) {
@@ -155,15 +155,14 @@ static void apply(repository *self, load_job *j)
     model_entry *e = g_tree_lookup(self->entries, j->name);
     j->load &= !j->emptied;
     open_slots(j);
-    /* A client's slip leaves no trace. */
+    /* A client's request for a model that does not exist adds no entry to the index. */
     if (!e && (!j->load || g_error_matches(j->error, STATUS_ERROR, STATUS_NOT_FOUND)) && self->up)
         return;
     e = e ? e : add_entry(self, j->name);
     e->last_fingerprint = j->fingerprint;
     if (!j->error || j->polled || !self->up)
         e->wanted = j->load;
-    /* Nor does a model that fails after the start, perhaps because it is still being copied, make the server unready.
-     */
+    /* A model that fails after the start does not make the server unready: it may still be being copied. */
     if (!j->error || !self->up)
         e->required = j->load;
     g_free(e->reason);
@@ -323,7 +322,7 @@ void repository_start(repository *self, service_done_fn *started, void *context)
     self->starting = self->first->len + 1;
     for (guint i = 0; i < self->first->len; i++)
         add_job(self, self->first->pdata[i], (load_job){ .load = true, .done = count_started, .context = self });
-    /* This changes nothing, but it ends the start even of an empty repository. */
+    /* An empty job, so that `started` is called even for an empty repository. */
     add_job(self, "", (load_job){ .unchanged = true, .done = count_started, .context = self });
 }
 

@@ -1,4 +1,5 @@
-/* Where the requests for one version of a model are taken: into its queue, or into that of their camera. */
+/* The scheduler of one version of a model: it puts each request in the default queue or, by its sequence ID, in its
+ * camera's queue. Batching is left to the engine. */
 #ifndef SERVER_CORE_SCHEDULER_H
 #define SERVER_CORE_SCHEDULER_H
 
@@ -10,7 +11,7 @@ typedef struct {
     GHashTable *cameras; /* By sequence ID. */
 } model_scheduler;
 
-/* Holds a reference to `version`. The requests that it has taken are answered even after it is closed. */
+/* Holds a reference to `version`. Requests that it has accepted are answered even after it is closed. */
 model_scheduler *scheduler_open(model_version *version, GError **error);
 void scheduler_close(model_scheduler *self);
 

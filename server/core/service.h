@@ -1,4 +1,4 @@
-/* All that a front calls. Everything here, callbacks included, happens on the loop's thread, and nothing blocks.
+/* The server's core, as the frontends see it. All of it, callbacks too, runs on the loop's thread, and nothing blocks.
  *
  * Errors are in STATUS_ERROR. JSON has the shape of Triton's HTTP routes: arguments are borrowed, and the caller owns
  * results. A `version` that is NULL or empty means the highest that is ready. No callback is made before the call that
@@ -15,7 +15,7 @@
 
 typedef struct service service;
 
-/* Starts to load the models, and calls `started` once all have been tried. Fronts may listen meanwhile. */
+/* Starts to load the models, and calls `started` once all have been tried. Frontends may listen meanwhile. */
 service *service_new(uv_loop_t *loop, const service_options *options, service_done_fn *started, void *context,
                      GError **error);
 
@@ -44,7 +44,7 @@ typedef struct {
     bool cuda; /* The region is CUDA's, not the system's. */
 } service_query;
 
-/* An endpoint that responds at once. One that has nothing to say returns null. */
+/* An endpoint that responds at once. It returns JSON's null for an empty response, and NULL on failure. */
 typedef json_t *service_endpoint(service *self, const service_query *query, GError **error);
 
 service_endpoint service_metadata, service_model_ready, service_model_metadata, service_model_config, service_index;
@@ -66,8 +66,8 @@ bool service_load(service *self, const char *model, const json_t *parameters, se
                   GError **error);
 bool service_unload(service *self, const char *model, service_done_fn *done, void *context, GError **error);
 
-/* Whether a request would be let in now: ask before reading a large body. A refusal is counted, so it must be the
- * request's answer. A yes reserves nothing. */
+/* Whether the model's queue has room now: ask before reading a large body. A refusal is counted in the statistics, so
+ * it must be sent as the response. Success reserves nothing. */
 bool service_admit(service *self, const char *model, const char *version, GError **error);
 
 /* Returns NULL if the request is refused at once. Otherwise `done` is called once, even after a cancellation. Only the

@@ -1,4 +1,4 @@
-/* Where clients match on the words of Triton's messages, these have them. */
+/* Error messages keep Triton's wording where clients match on it. */
 #include "server/core/validation.h"
 
 #include "server/common/status.h"

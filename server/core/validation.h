@@ -1,4 +1,4 @@
-/* A request that has been checked against its model, and no longer points into the front's, except for its data. */
+/* Validates a request against its model. Of the frontend's request, the result borrows only the inputs' data. */
 #ifndef SERVER_CORE_VALIDATION_H
 #define SERVER_CORE_VALIDATION_H
 
@@ -12,7 +12,7 @@ typedef struct {
     void *copy;                /* Owned: the data, once it has been read or aligned. */
 } validated_input;
 
-/* What a picture gets back. */
+/* The outputs of a picture request. */
 typedef enum {
     OUTPUT_BOXES,
     OUTPUT_SCORES,
@@ -37,7 +37,7 @@ typedef struct {
     validated_output *outputs;
     size_t input_count, output_count;
     int64_t samples;
-    size_t bytes;       /* That it borrows from the front. */
+    size_t bytes;       /* Of the inputs that it borrows from the frontend. */
     bool needs_staging; /* Running it takes memory beyond `bytes`: it has a JPEG, or an input in shared memory. */
 } validated_request;
 

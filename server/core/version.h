@@ -1,4 +1,4 @@
-/* One version of a model, loaded and warm. */
+/* One version of a model, loaded and warmed up. */
 #ifndef SERVER_CORE_VERSION_H
 #define SERVER_CORE_VERSION_H
 
@@ -18,13 +18,13 @@ typedef struct {
     int cores; /* 1 for a GPU. */
     int64_t load_ns;
 
-    /* The loop's. */
+    /* Only the loop's thread touches these. */
     int references;
     statistics statistics;
     size_t held_bytes;     /* The inputs of the requests that are not yet answered. */
-    int staged;            /* The requests under way that take more memory than that, such as a JPEG's pixels. */
-    GQueue blocked_queues; /* The queues that wait for one of those to end. */
-    double recent_cost_ns; /* How long a request has lately taken of all the cores. */
+    int staged;            /* The dispatched requests that need staging memory, as for a JPEG's pixels. */
+    GQueue blocked_queues; /* The queues that wait for a staged request to end. */
+    double recent_cost_ns; /* A moving average of a request's CPU time, divided by the cores. */
     GBytes *planned;       /* The input shapes that were submitted last, and so surely have a plan; or NULL. */
 } model_version;
 
@@ -36,7 +36,7 @@ model_version *version_load(model_runtime *runtime, const char *directory, int64
 model_version *version_ref(model_version *version);
 void version_unref(model_version *version);
 
-/* The caller owns the result: the reply to GET /v2/models/NAME. Takes `numbers`, the list of versions. */
+/* The caller owns the result: the response to GET /v2/models/NAME. Takes `numbers`, the list of versions. */
 json_t *version_metadata(const model_version *version, json_t *numbers);
 
 /* Sets `error` to the class and message of the library's, and returns false. */

@@ -8,11 +8,11 @@
 enum { GRPC_OK = 0, GRPC_DEADLINE_EXCEEDED = 4 };
 
 #define PREFIX_BYTES 5             /* Before each message: whether it is compressed, and its length. */
-#define PROGRESS_BYTES (16u << 10) /* Less than this in the time allowed for silence counts as silence. */
+#define PROGRESS_BYTES (16u << 10) /* A call that moves less than this in the stall timeout has stalled. */
 #define MAX_CALLS 16384
 
-/* Past either of the first two, a stream's sender is given no more window. What it has still lets it send many small
- * messages, so the third ends the call. */
+/* Past either backlog limit, a stream's flow-control window is no longer refilled. The window that remains still fits
+ * many small messages, so MAX_MESSAGES ends the call. */
 #define BACKLOG_BYTES (64u << 20)
 #define BACKLOG_MESSAGES 256
 #define MAX_MESSAGES 65536
@@ -34,8 +34,8 @@ struct grpc_call {
     size_t prefix_bytes;
     grpc_request *arriving;
     size_t messages;
-    GQueue waiting, running; /* Of exchanges, in the order of arrival. */
-    size_t withheld_bytes;   /* Of window. */
+    GQueue waiting, running; /* Of requests, in the order of arrival. */
+    size_t withheld_bytes;   /* Of flow-control window, received but not yet given back. */
     bool input_ended;        /* By the client, or because no more is wanted. */
     bool draining;
     GError *final_error; /* The status to end with, once all that came before is answered. */
@@ -86,7 +86,7 @@ static void reset(grpc_call *self, uint32_t code)
     nghttp2_submit_rst_stream(self->session, NGHTTP2_FLAG_NONE, self->stream, code);
 }
 
-/* The status follows the replies that are queued. */
+/* The status follows the responses that are queued. */
 static void finish(grpc_call *self, int status, const char *message)
 {
     self->finished = true;
@@ -131,7 +131,7 @@ static bool send_message(grpc_call *self, const GPtrArray *pieces, GError **erro
         bytes += g_bytes_get_size(pieces->pdata[i]);
     if (bytes > INT32_MAX)
         return status_fail(error, STATUS_OVERLOADED, "a reply of %zu bytes is too large for gRPC", bytes);
-    /* Small requests can earn large replies, which their clients may leave unread. */
+    /* Small requests can earn large responses, which their clients may leave unread. */
     if (self->server->held_bytes > MAX_HELD_BYTES && !self->method->is_probe)
         return status_fail(error, STATUS_OVERLOADED, "the messages in flight have passed the limit of %zu bytes",
                            MAX_HELD_BYTES);
@@ -198,7 +198,7 @@ static void end_input_with(grpc_call *self, GError *taken)
     self->final_error = taken;
 }
 
-/* Does all that can be done now. */
+/* Runs the requests that are decoded, sends the responses that are ready, and ends the call if nothing is left. */
 static void advance(grpc_call *self)
 {
     if (self->draining && is_stream(self) && !self->input_ended && self->prefix_bytes == 0)
@@ -328,7 +328,7 @@ static bool check_prefix(const grpc_call *self, GError **error)
         return status_fail(error, STATUS_INTERNAL, "a message is compressed, but no grpc-encoding says how");
     if (self->messages > 0 && !is_stream(self))
         return status_fail(error, STATUS_INVALID, "this method takes only one message");
-    /* A reply is at least three pieces. */
+    /* A response is at least three pieces. */
     if (self->waiting.length + self->running.length + self->unsent.length / 3 >= MAX_MESSAGES)
         return status_fail(error, STATUS_OVERLOADED, "the stream has %d replies outstanding", MAX_MESSAGES);
     return true;

@@ -10,8 +10,9 @@
 #define FRAME_BYTES (1 << 20)
 #define WRITE_BYTES (1u << 20)
 #define FRAME_HEAD_BYTES 9
-#define MAX_QUEUED_FRAMES ((size_t)8 * MAX_STREAMS) /* More means a client that asks and does not read. */
-#define MAX_RESETS (2 * MAX_STREAMS)                /* In one second. */
+#define MAX_QUEUED_FRAMES \
+    ((size_t)8 * MAX_STREAMS)        /* A client with more queued frames sends requests and does not read. */
+#define MAX_RESETS (2 * MAX_STREAMS) /* In one second. */
 #define LINGER_MS 250
 
 struct grpc_connection {
@@ -68,7 +69,7 @@ static void on_linger(uv_timer_t *timer)
         connection_close(self);
 }
 
-/* Closing while the client still sends would reset the connection, and lose the end of the last reply. */
+/* Closing while the client still sends would reset the connection, and lose the end of the last response. */
 static void linger(grpc_connection *self)
 {
     self->lingering = true;
@@ -164,7 +165,7 @@ static int on_data(nghttp2_session *session, uint8_t flags G_GNUC_UNUSED, int32_
     grpc_call *call = nghttp2_session_get_stream_user_data(session, stream);
     if (call)
         call_take_data(call, data, bytes);
-    /* Only a stream is ever held back, so that it does not hold back its neighbours. */
+    /* The connection's window is always refilled, so that one stream's backlog does not block the others. */
     return nghttp2_session_consume_connection(session, bytes) == 0 ? 0 : NGHTTP2_ERR_CALLBACK_FAILURE;
 }
 
@@ -199,7 +200,7 @@ static int on_frame(nghttp2_session *session, const nghttp2_frame *frame, void *
 
 static int on_frame_sent(nghttp2_session *session, const nghttp2_frame *frame, void *connection G_GNUC_UNUSED)
 {
-    /* After the status, tell a client that is still sending not to bother. */
+    /* After the status, reset the stream so that a client that is still sending stops. */
     const int32_t stream = frame->hd.stream_id;
     if (frame->hd.type == NGHTTP2_HEADERS && (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) &&
         nghttp2_session_get_stream_remote_close(session, stream) == 0)

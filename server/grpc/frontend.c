@@ -4,8 +4,8 @@
 
 #include <unistd.h>
 
-/* The oldest that never made a call, so that a flood does not cost real clients theirs; else the oldest that is idle,
- * whose client will connect again when it needs to; else the newest. */
+/* The connection to close when there are too many: the oldest that never made a call, so that a flood does not evict
+ * real clients; else the oldest that is idle, whose client will connect again; else the newest. */
 static grpc_connection *choose_eviction(const GQueue *connections)
 {
     grpc_connection *idle = NULL;

@@ -2,7 +2,7 @@
 
 #include "server/config/message.h"
 
-#define OVERHEAD_BYTES 1024               /* So that empty messages count too. */
+#define OVERHEAD_BYTES 1024               /* Charged for every message, so that empty ones count too. */
 #define EARLY_ADMISSION_BYTES (64u << 10) /* From this size, it pays to refuse a request before the rest has come. */
 
 static void hold(grpc_request *self, size_t bytes)
@@ -120,7 +120,8 @@ static bool admit(grpc_request *self, GError **error)
 
 bool grpc_request_feed(grpc_request *self, const uint8_t *data, size_t bytes, GError **error)
 {
-    /* Counted as it comes, or a few bytes that promise much would shut everyone else out. */
+    /* Memory is charged as bytes arrive. Charging the announced length would let a tiny message shut out all other
+     * clients. */
     if (!self->method->is_probe && !has_room(self->server, bytes, error))
         return false;
     hold(self, self->held_bytes + bytes);
@@ -166,7 +167,7 @@ static void on_inferred(infer_response *response, const GError *error, void *con
     size_t bytes = 0;
     for (size_t i = 0; response && i < response->output_count; i++)
         bytes += response->outputs[i].bytes;
-    /* In a stream, it may have to wait behind a slow one. */
+    /* The response is charged too, since in a stream it may wait behind a slow request. */
     g_autoptr(GError) refusal = NULL;
     if (response && has_room(self->server, bytes, &refusal)) {
         hold(self, self->held_bytes + bytes);

@@ -1,5 +1,5 @@
-/* One request message on its way to an answer: received, decoded (by a worker, if that is slow), run and answered. Its
- * memory counts towards the front's bound throughout. */
+/* Handles one request message: receives it, decodes it (on a worker, if that is slow), runs it and makes its response.
+ * Its memory counts towards MAX_HELD_BYTES throughout. */
 #ifndef SERVER_GRPC_HANDLER_H
 #define SERVER_GRPC_HANDLER_H
 
@@ -13,7 +13,7 @@ typedef struct {
     request_state state;
     size_t bytes_left; /* To receive. */
     size_t held_bytes;
-    /* When it is done, one of these is set. The owner may take the reply, an array of GBytes. */
+    /* When it is done, one of these is set. The owner may take the response, an array of GBytes. */
     GPtrArray *response;
     GError *error;
     grpc_inference inference; /* Its `id` is NULL unless this is an inference request that could be decoded. */

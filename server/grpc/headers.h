@@ -11,7 +11,7 @@ typedef struct {
     size_t bytes;
     char *path, *authorization, *encoding, *timeout;
     bool is_post, is_grpc;
-    bool errors_end_stream; /* Rather than travel in its replies. */
+    bool errors_end_stream; /* A failed request ends its stream. Otherwise the error is sent as a response. */
 } grpc_headers;
 
 void headers_add(grpc_headers *self, const char *name, const char *value);

@@ -251,8 +251,8 @@ static GBytes *describe(const infer_response *response, const char *id, bool str
     final.key = "triton_final_response";
     final.value = &yes;
 
-    g_autofree Rpc__Tensor *tensors = g_new(Rpc__Tensor, response->output_count);
-    g_autofree Rpc__Tensor **outputs = g_new(Rpc__Tensor *, response->output_count);
+    Rpc__Tensor *tensors = g_new(Rpc__Tensor, response->output_count);
+    Rpc__Tensor **outputs = g_new(Rpc__Tensor *, response->output_count);
     for (size_t i = 0; i < response->output_count; i++) {
         outputs[i] = &tensors[i];
         rpc__tensor__init(&tensors[i]);
@@ -269,7 +269,10 @@ static GBytes *describe(const infer_response *response, const char *id, bool str
     message.parameters = &parameters;
     message.n_outputs = response->output_count;
     message.outputs = outputs;
-    return wire_pack(&message.base);
+    GBytes *packed = wire_pack(&message.base);
+    g_free(outputs);
+    g_free(tensors);
+    return packed;
 }
 
 static void wrap_for_stream(GPtrArray *pieces)

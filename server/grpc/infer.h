@@ -1,4 +1,4 @@
-/* Between the messages of inference and the service's requests and replies. Safe from any thread. */
+/* Between the messages of inference and the service's requests and responses. Safe from any thread. */
 #ifndef SERVER_GRPC_INFER_H
 #define SERVER_GRPC_INFER_H
 

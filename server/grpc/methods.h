@@ -1,4 +1,4 @@
-/* The methods that the front serves, and the answers to those that need no waiting. */
+/* The methods that the frontend serves, and the answers to those that need no waiting. */
 #ifndef SERVER_GRPC_METHODS_H
 #define SERVER_GRPC_METHODS_H
 

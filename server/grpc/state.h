@@ -14,7 +14,7 @@ typedef struct {
     size_t held_bytes;  /* Of all requests and responses in flight. */
     size_t calls;       /* Even those whose client has gone. */
     size_t references;  /* One for the listener, and one for each connection, call and request until it is freed. */
-    char read_buffer[256 << 10]; /* One will do, since all that is read is used up at once. */
+    char read_buffer[256 << 10]; /* Shared by all connections, since each read is consumed at once. */
 } grpc_state;
 
 static inline void grpc_state_release(grpc_state *self)

@@ -42,7 +42,7 @@ wire_result wire_read_head(const uint8_t *data, size_t bytes, wire_field *field)
     case PROTOBUF_C_WIRE_TYPE_32BIT:
         field->body_bytes = 4;
         return WIRE_OK;
-    default: /* Groups, the only way to nest without a schema's leave. */
+    default: /* Groups are refused: they could nest deeper than the schema does. */
         return WIRE_BAD;
     }
 }
@@ -124,7 +124,7 @@ static bool check(const ProtobufCMessageDescriptor *type, const uint8_t *data, s
             return status_fail(error, STATUS_INVALID, "the request's '%s' is not UTF-8, or holds a NUL", known->name);
         if (known->type != PROTOBUF_C_TYPE_MESSAGE)
             continue;
-        /* Merging them, as protobuf-c would, takes quadratic time. */
+        /* A sub-message that is given twice is refused: protobuf-c merges them in quadratic time. */
         const uint64_t bit = (uint64_t)1 << (known - type->fields);
         if (known->label != PROTOBUF_C_LABEL_REPEATED && (seen & bit))
             return status_fail(error, STATUS_INVALID, "the request gives '%s' twice", known->name);

@@ -10,10 +10,10 @@ typedef struct budget budget;
 budget *budget_new(size_t bytes);
 void budget_free(budget *self);
 
-/* Both fail with STATUS_OVERLOADED. The first takes nothing. */
+/* Both fail with STATUS_OVERLOADED. Only budget_acquire() charges the bytes. */
 bool budget_has_room(budget *self, size_t bytes, GError **error);
 bool budget_acquire(budget *self, size_t bytes, GError **error);
-/* For memory that is in use already. */
+/* Charges memory that is already in use, even past the limit. */
 void budget_force_acquire(budget *self, size_t bytes);
 void budget_release(budget *self, size_t bytes);
 

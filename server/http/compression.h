@@ -1,4 +1,4 @@
-/* Compressed bodies. */
+/* Content encodings: reads their headers, and compresses responses. */
 #ifndef SERVER_HTTP_COMPRESSION_H
 #define SERVER_HTTP_COMPRESSION_H
 

@@ -9,9 +9,9 @@
 
 #define POOL_BYTES ((size_t)256 << 10) /* For a connection's headers, and the pieces in which its bodies arrive. */
 #define SLOWEST_BYTES_PER_MS 64
-#define KEPT_ALIVE_STALLS 10 /* How much longer a connection may rest between requests. */
-#define SPARE_CONNECTIONS 16 /* For newcomers, while those that they displace close. */
-#define RUNS_PER_TURN 16     /* Each reads one piece from each peer. */
+#define KEPT_ALIVE_STALLS 10 /* The keep-alive timeout, in stall timeouts. */
+#define SPARE_CONNECTIONS 16 /* For new connections, while the evicted ones close. */
+#define RUNS_PER_TURN 16     /* Each reads one piece from each connection. */
 #define TIMER_MS 1000u
 #define NEVER UINT64_MAX
 
@@ -19,11 +19,11 @@ typedef struct {
     frontend base;
     http_port port;
     struct MHD_Daemon *mhd;
-    int hangup_epoll; /* An epoll of the suspended peers, which libmicrohttpd does not watch. */
+    int hangup_epoll; /* An epoll of the suspended connections, which libmicrohttpd does not watch. */
     uv_poll_t sockets, hangups;
     uv_idle_t rerun;
     uv_timer_t timer;
-    GQueue idle, busy; /* Of peers. The one that has been idle longest is first. */
+    GQueue idle, busy; /* Of connections. The one that has been idle longest is first. */
     GQueue dropped;
     bool stopping;
 } http_daemon;
@@ -55,7 +55,7 @@ static void place(http_client *client, GQueue *queue, uint64_t deadline_ms)
     client->deadline_ms = deadline_ms;
 }
 
-/* libmicrohttpd takes this for the client's doing, and closes the connection. */
+/* libmicrohttpd sees the shutdown as a hang-up, and closes the connection. */
 static void drop(http_client *client)
 {
     shutdown(client->fd, SHUT_RDWR);
@@ -187,7 +187,7 @@ frontend *daemon_start(int listener, const frontend_options *options, MHD_Access
     *self = (http_daemon){ .base = { daemon_stop, daemon_abort, daemon_destroy },
                            .port = { *options, budget_new(options->transit_bytes) },
                            .hangup_epoll = epoll_create1(EPOLL_CLOEXEC) };
-    /* Connections inherit this, and so end when a client stops taking its reply. */
+    /* Connections inherit this, and so end when a client stops taking its response. */
     setsockopt(listener, IPPROTO_TCP, TCP_USER_TIMEOUT, &options->stall_ms, sizeof options->stall_ms);
     if (self->hangup_epoll >= 0)
         self->mhd = MHD_start_daemon(

@@ -1,5 +1,5 @@
-/* libmicrohttpd on a libuv loop, with what it lacks: deadlines that a trickle of bytes does not put off, room for new
- * clients in a flood, and word of a client that leaves while it waits. */
+/* libmicrohttpd on a libuv loop. This adds deadlines that a trickle of bytes cannot extend, eviction of idle
+ * connections when there are too many, and detection of a client that hangs up while its request runs. */
 #ifndef SERVER_HTTP_DAEMON_H
 #define SERVER_HTTP_DAEMON_H
 
@@ -22,13 +22,14 @@ frontend *daemon_start(int listener, const frontend_options *options, MHD_Access
 
 http_client *client_of(struct MHD_Connection *connection);
 
-/* The stages of a request, which set how long the peer has. */
+/* The stages of a request. Each sets the connection's deadline. */
 void client_begin_request(http_client *client);
 void client_count_bytes(http_client *client, size_t bytes);
 bool client_respond(http_client *client, unsigned status, struct MHD_Response *response, size_t bytes);
 void client_end_request(http_client *client);
 
-/* From within `advance`, which is then not called until the resumption. Meanwhile `on_hangup` may be called, once. */
+/* Call it from the request callback, which is then not called until client_resume(). Meanwhile `on_hangup` may be
+ * called, once. */
 void client_suspend(http_client *client, void (*on_hangup)(void *context), void *context);
 void client_resume(http_client *client);
 

@@ -8,15 +8,15 @@
 
 /* The most text or tensor that is parsed, printed or compressed on the loop. More goes to a worker. */
 #define INLINE_BYTES ((size_t)8 << 10)
-/* Most clients read no answer until they have sent everything, so a refused body is skipped, this far past the limit.
- */
+/* A refused body is read and dropped, up to this far past the limit: most clients read no response until they have sent
+ * everything. */
 #define SKIPPED_BYTES ((size_t)64 << 20)
 
 typedef struct {
     const http_port *port;
     http_client *client;
     route_match match;
-    bool is_post, streamed; /* Direct: the reader takes the bytes as they come, and `body` stays empty. */
+    bool is_post, streamed; /* Streamed: the parser takes the bytes as they come, and `body` stays empty. */
     content_encoding request_encoding, response_encoding;
     size_t json_bytes, received, inflated_bytes;
     buffer body, inflated;
@@ -54,7 +54,7 @@ static void suspend(http_request *self)
     self->suspended = true;
 }
 
-/* There is an answer, or an error to make one of. */
+/* Call it once the response or the error is set. */
 static void finish(http_request *self)
 {
     release_request(self);
@@ -242,7 +242,7 @@ static bool prepare_inference(http_request *self, struct MHD_Connection *connect
     return true;
 }
 
-/* False if the request is refused, with an error or an answer. */
+/* False if the request is refused. The error or the response is then set. */
 static bool admit(http_request *self, struct MHD_Connection *connection, const char *path, const char *method,
                   size_t length)
 {

@@ -1,5 +1,5 @@
-/* A client's JSON object. Its tree can be a hundred times its text, so that is weighed and charged before it is built.
- */
+/* A request's JSON object. Its tree can take a hundred times the memory of its text, so it is estimated and charged
+ * before it is built. */
 #ifndef SERVER_HTTP_JSON_BODY_H
 #define SERVER_HTTP_JSON_BODY_H
 
@@ -8,7 +8,7 @@
 #include <jansson.h>
 #include <stdint.h>
 
-#define JSON_NODE_BYTES 48 /* About what jansson takes for one, in an array. */
+#define JSON_NODE_BYTES 48 /* About what Jansson takes for one number in an array. */
 
 typedef struct {
     json_t *root; /* No string in it holds a NUL. */

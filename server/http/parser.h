@@ -1,5 +1,4 @@
-/* The body of an inference request, read as it arrives, so that each binary tensor goes straight to an aligned place.
- */
+/* Parses an inference request's body as it arrives, so that each binary tensor goes straight to aligned memory. */
 #ifndef SERVER_HTTP_PARSER_H
 #define SERVER_HTTP_PARSER_H
 
@@ -11,7 +10,7 @@
 
 typedef struct infer_parser infer_parser;
 
-/* What the reply should be like. */
+/* What a request asks of its response. */
 typedef struct {
     char *id;               /* Or NULL. */
     bool binary;            /* For every output, where the request names none. */
@@ -23,7 +22,7 @@ typedef struct {
 infer_parser *parser_new(budget *memory, size_t json_bytes, size_t body_bytes);
 void parser_free(infer_parser *self); /* Accepts NULL. */
 
-/* The JSON is parsed at the first byte after it, or else at the finish. After a failure, only free the reader. */
+/* The JSON is parsed at the first byte after it, or else in parser_finish(). After a failure, only free the parser. */
 bool parser_feed(infer_parser *self, const char *data, size_t bytes, GError **error);
 bool parser_finish(infer_parser *self, GError **error);
 

@@ -26,7 +26,7 @@ static void add_piece(http_response *self, const void *data, size_t bytes)
     self->bytes += bytes;
 }
 
-/* Past the budget if need be, or an overload could be neither reported nor watched. */
+/* The text is charged even past the budget, or an overloaded server could send neither errors nor metrics. */
 void response_set_text(http_response *self, const char *type, char *text)
 {
     const size_t bytes = strlen(text);

@@ -1,4 +1,4 @@
-/* What a request is answered with. */
+/* An HTTP response: its status, its headers and its body. */
 #ifndef SERVER_HTTP_RESPONSE_H
 #define SERVER_HTTP_RESPONSE_H
 
@@ -7,7 +7,7 @@
 
 #define JSON_LENGTH_HEADER "Inference-Header-Content-Length"
 
-/* Start from { budget }, and fill it once. One thread at a time. */
+/* Start from { .text.budget }, and fill it once. One thread at a time. */
 typedef struct {
     buffer text;
     unsigned status;  /* 0 until it is filled. */
@@ -29,10 +29,10 @@ void response_set_error(http_response *self, const GError *error);
 /* Takes `inference`, whose binary tensors are sent from where they lie unless they are compressed. */
 void response_set_inference(http_response *self, infer_response *inference, const response_options *options,
                             content_encoding kind);
-/* The bytes of tensors that that would have to print or compress. */
+/* The bytes of tensors that response_set_inference() would print or compress. */
 size_t response_encoding_bytes(const infer_response *inference, const response_options *options, content_encoding kind);
 
-/* The caller owns the result, which borrows the answer. NULL if memory ran out. */
+/* The caller owns the result, which borrows the response. NULL if memory ran out. */
 struct MHD_Response *response_to_mhd(const http_response *self);
 
 void response_clear(http_response *self);

@@ -1,4 +1,4 @@
-/* The paths that are served, and the calls behind those that answer at once. */
+/* The paths that are served, and the endpoint behind each. */
 #ifndef SERVER_HTTP_ROUTES_H
 #define SERVER_HTTP_ROUTES_H
 

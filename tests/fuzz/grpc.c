@@ -14,12 +14,6 @@ void infer_response_free(infer_response *response G_GNUC_UNUSED)
 {
 }
 
-size_t infer_datatype_size(const char *datatype)
-{
-    const char *bits = datatype + strcspn(datatype, "123456789");
-    return strcmp(datatype, "BOOL") == 0 ? 1 : strtoul(bits, NULL, 10) / 8;
-}
-
 /* A checksum of the inputs' bytes, or -1 if the request is refused. */
 static int64_t take(const ProtobufCMessageDescriptor *type, const uint8_t *data, size_t size, size_t step,
                     bool compressed)
