@@ -16,7 +16,6 @@ from bench import machine
 from bench.cache import Cache
 from bench.calls import Calls
 from bench.command import Abreast
-from bench.contest import FULL, QUICK
 from bench.footprint import Footprint
 from bench.models import NAMES
 from bench.plot import plot, plot_ticks
@@ -25,6 +24,7 @@ from bench.results import Record
 from bench.sections import Sections
 from bench.serving.sections import Serving
 from bench.tables import markdown
+from bench.timing import FULL, QUICK
 from bench.tools.zoo import FOLDER, Zoo
 
 ROOT = Path(__file__).resolve().parent.parent

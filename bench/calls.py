@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.contest import FROM_C, FROM_PYTHON, Effort, Row, alternate, announce
+from bench.timing import FROM_C, FROM_PYTHON, Effort, Row, alternate, announce
 from bench.tools.binding import runner
 from bench.tools.onnx_builder import Builder
 

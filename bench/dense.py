@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import Path
 
 from bench.cache import Cache, digest
+from bench.clips import Clip
 from bench.command import Abreast
-from bench.contest import Row, announce
-from bench.footage import Clip
 from bench.models import Model
+from bench.timing import Row, announce
 from bench.tools.decoding import Objects
 from bench.tools.detectors import by_camera, objects_of
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from statistics import median
 
 from bench import machine
-from bench.contest import ABREAST, Effort, Row, announce, rotations
 from bench.models import CALLED_MODELS, LOADED_MODELS, RESHAPED_MODELS
-from bench.residence import Loader, Ours, Theirs, apart, over_random_shapes, under_callers, when_loaded
+from bench.rss import Loader, Ours, Theirs, apart, over_random_shapes, under_callers, when_loaded
 from bench.runtimes import ONNX_RUNTIME
+from bench.timing import ABREAST, Effort, Row, announce, rotations
 from bench.tools.feeds import signature
 from bench.tools.zoo import Zoo
 
@@ -64,7 +64,7 @@ class Footprint:
             return medians | ({"setting": str(settings[name, count][0])} if name in peers else {})
 
         return [
-            {"model": model.stem, "callers": count, "lanes": self._ours.threads}
+            {"model": model.stem, "callers": count, "threads": self._ours.threads}
             | {"contenders": {name: result(name, count) for name in (ABREAST, *peers)}}
             for count in counts
         ]

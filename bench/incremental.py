@@ -6,8 +6,13 @@ from statistics import mean
 
 import numpy as np
 
+from bench.clips import Clip, ClipStore, cuts
 from bench.command import Abreast
-from bench.contest import (
+from bench.demosaic import BAYER_OPTIONS, BAYER_SOURCE
+from bench.dense import Dense
+from bench.models import HEADS, Model
+from bench.ticks import measure_ticks
+from bench.timing import (
     ABREAST,
     INCREMENTAL,
     NO_PAUSE_S,
@@ -18,11 +23,6 @@ from bench.contest import (
     announce,
     in_every_second_round,
 )
-from bench.demosaic import BAYER_OPTIONS, BAYER_SOURCE
-from bench.dense import Dense
-from bench.footage import Clip, Footage, cuts
-from bench.models import LAYOUTS, Model
-from bench.ticks import measure_ticks
 from bench.tools.agreement import agreement, skipping
 from bench.tools.decoding import decode
 from bench.tools.detectors import by_camera, objects_of
@@ -37,8 +37,8 @@ DENSE_FRAMES = 6
 
 
 class IncrementalSections:
-    def __init__(self, abreast: Abreast, footage: Footage, dense: Dense, models: list[Model], effort: Effort) -> None:
-        self._abreast, self._footage, self._dense, self._effort = abreast, footage, dense, effort
+    def __init__(self, abreast: Abreast, store: ClipStore, dense: Dense, models: list[Model], effort: Effort) -> None:
+        self._abreast, self._store, self._dense, self._effort = abreast, store, dense, effort
         self._models = [model for model in models if not model.dynamic]
 
     def agreement(self) -> list[Row]:
@@ -54,7 +54,7 @@ class IncrementalSections:
         return [self._raw(model) for model in self._models[:1]]
 
     def _clips(self) -> list[Clip]:
-        return [*self._footage.rig, *self._footage.hard(), *map(self._footage.noisy, SIGMAS)]
+        return [*self._store.rig, *self._store.hard(), *map(self._store.noisy, SIGMAS)]
 
     def _agreements(self, model: Model) -> Iterator[Row]:
         clips, frames = self._clips(), self._effort.compared_frames
@@ -76,7 +76,7 @@ class IncrementalSections:
     def _times_against_work(self, model: Model) -> Iterator[Row]:
         announce(f"{model.name}: time against work")
         count = self._effort.timed_frames
-        random = self._footage.random(model.size(self._abreast.inspect(model.path)), count)
+        random = self._store.random(model.size(self._abreast.inspect(model.path)), count)
         for clip in [*self._clips(), random]:
             at_cuts = cuts(clip.path) if clip.name == CUTS else []
             at_cuts = [frame for frame in at_cuts if frame <= max(at_cuts[0], self._effort.ticks)]
@@ -91,7 +91,7 @@ class IncrementalSections:
         announce(f"{model.name}: time against the share that changes")
         size, count = model.size(self._abreast.inspect(model.path)), self._effort.timed_frames
         for share in SHARES:
-            clip = self._footage.partly_replaced(size, share, count)
+            clip = self._store.partly_replaced(size, share, count)
             yield _against_dense(model, clip.name, *self._timed(model, clip, count)) | {"share": share}
 
     def _timed(self, model: Model, clip: Clip, frames: int) -> tuple[list[Row], float]:
@@ -115,7 +115,7 @@ class IncrementalSections:
 
     def _raw(self, model: Model) -> Row:
         count = self._effort.timed_frames
-        clips = self._footage.bayer_rig(count)
+        clips = self._store.bayer_rig(count)
         announce(f"{model.name}: Bayer frames to raw outputs")
         row = measure_ticks(self._abreast, self._effort, model, clips, count, bayer=True).row
         size = model.size(self._abreast.inspect(model.path))
@@ -125,7 +125,7 @@ class IncrementalSections:
             for want, got in zip(self._outputs(model, clip), self._outputs(model, clip, "--incremental"), strict=True):
                 largest.append(np.abs(got - want).max() / np.abs(want).max())
                 rms.append(np.linalg.norm(got - want) / np.linalg.norm(want))
-                objects.append([decode(LAYOUTS[model.name], [output[0]], preparation) for output in (want, got)])
+                objects.append([decode(HEADS[model.name], [output[0]], preparation) for output in (want, got)])
         row["contenders"][INCREMENTAL] |= {
             "largest_error": float(max(largest)),
             "rms_error": float(max(rms)),

@@ -7,7 +7,7 @@ from bench.tools.detectors import MODELS
 from bench.tools.preparation import Size
 
 DYNAMIC_MODEL, DYNAMIC_SIZE = "yolo11n_dynamic", (384, 640)
-LAYOUTS = MODELS | {DYNAMIC_MODEL: MODELS["yolo11n"]}
+HEADS = MODELS | {DYNAMIC_MODEL: MODELS["yolo11n"]}
 INCREMENTAL_MODELS = ("yolo11n", "yolov5n", "yolov8n", DYNAMIC_MODEL)
 
 FP32_MODELS = ("resnet18", "vit", "minilm")
@@ -22,7 +22,7 @@ LOADED_MODELS = ("minilm_fp16", "rotary_fp16")
 RESHAPED_MODELS = ("minilm_fp16", DYNAMIC_MODEL)
 # Their kind, heads and width, for ONNX Runtime's optimizer.
 TRANSFORMERS = {"minilm": ("bert", 12, 384), "vit": ("vit", 12, 768)}
-NAMES = (*LAYOUTS, *FP32_MODELS, *FP16_MODELS, *INT8_MODELS)
+NAMES = (*HEADS, *FP32_MODELS, *FP16_MODELS, *INT8_MODELS)
 
 
 class Model(NamedTuple):

@@ -10,10 +10,10 @@ import numpy as np
 
 from bench import machine
 from bench.command import Abreast
-from bench.contest import Effort, Row, announce
 from bench.models import Model
 from bench.running import camera_column
 from bench.schedule import plain_source
+from bench.timing import Effort, Row, announce
 from bench.tools.detectors import by_camera, json_lines
 
 LOAD = 4

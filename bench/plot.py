@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bench.contest import ABREAST, INCREMENTAL, RIG, Row
 from bench.models import DYNAMIC_MODEL
 from bench.tables import CONTENDERS
 from bench.targets import Results, allowed_share, curve, grouped, share_of_dense, speedup, threads_text
+from bench.timing import ABREAST, INCREMENTAL, RIG, Row
 
 COLOURS = dict(zip((INCREMENTAL, *CONTENDERS), ["#2b8a3e", "#d9480f", "#4c78a8", "#9aa5b1"], strict=True))
 BARS = 0.81

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
+from bench.clips import Clip, ClipStore
 from bench.command import Abreast, slowest_of_each_tick
-from bench.contest import ABREAST, PLUGIN, Effort, Row, alternate, announce
 from bench.demosaic import BAYER_SOURCE, PLAIN_SENSOR
-from bench.footage import Clip, Footage
 from bench.models import Model
+from bench.timing import ABREAST, PLUGIN, Effort, Row, alternate, announce
 from bench.tools import plugin
 from bench.tools.detectors import json_lines
 
@@ -40,10 +40,10 @@ def _plugin_ticks_ms(
     return slowest_of_each_tick(lines)
 
 
-def measure_plugin(abreast: Abreast, footage: Footage, model: Model, effort: Effort) -> Row:
+def measure_plugin(abreast: Abreast, store: ClipStore, model: Model, effort: Effort) -> Row:
     announce(f"{model.name}: the plugin's tick")
     ticks = WARM_UP_TICKS + effort.ticks_a_round
-    clips = footage.bayer_rig(ticks)
+    clips = store.bayer_rig(ticks)
 
     def command_ticks_ms(period_s: float) -> list[float]:
         sources = [clip.source for clip in clips]

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from bench import machine
-from bench.contest import ABREAST, WIDENED, Effort, Row, announce, contest
 from bench.models import FP16_MODELS, FP32_MODELS, INT8_MODELS, MAP_MARGINS
 from bench.networks import AS_IT_IS, OnAbreast, OnOnnxRuntime, OnOpenVino
 from bench.peer import Peer, Work
-from bench.residence import TOKENS, apart
+from bench.rss import TOKENS, apart
 from bench.runtimes import ONNX_RUNTIME, OPENVINO
+from bench.timing import ABREAST, WIDENED, Effort, Row, announce, compare
 from bench.tools import coco_map
 from bench.tools.binding import Tensors, runner
 from bench.tools.detectors import NARROW_MODELS
@@ -55,7 +55,7 @@ class Precisions:
             files = {ABREAST: model, WIDENED: self._zoo.model(FP16_MODELS[model.stem])}
             for threads in self._thread_counts:
                 works = {name: OnAbreast(path, _feeds(path), threads, self._binary) for name, path in files.items()}
-                rows.append(self._contest(model, threads, works))
+                rows.append(self._comparison(model, threads, works))
         return rows
 
     def int8(self) -> list[Row]:
@@ -75,9 +75,9 @@ class Precisions:
     def _beside_peers(self, model: Path, threads: int) -> Row:
         task = model, _feeds(model), threads
         works: dict[str, Work] = {ABREAST: OnAbreast(*task, self._binary), OPENVINO: OnOpenVino(*task)}
-        return self._contest(model, threads, works | {ONNX_RUNTIME: OnOnnxRuntime(*task)})
+        return self._comparison(model, threads, works | {ONNX_RUNTIME: OnOnnxRuntime(*task)})
 
-    def _contest(self, model: Path, threads: int, works: Mapping[str, Work]) -> Row:
+    def _comparison(self, model: Path, threads: int, works: Mapping[str, Work]) -> Row:
         announce(f"{model.stem}: tensors to tensors, threads {threads}")
         with machine.confined_to(threads), contextlib.ExitStack() as stack:
             started = {
@@ -85,5 +85,5 @@ class Precisions:
                 for name, work in works.items()
             }
             runs = self._effort.runs(min(each.facts["typical_ms"] for each in started.values()))
-            results = contest({}, started, self._effort.rounds, runs)
+            results = compare({}, started, self._effort.rounds, runs)
         return {"model": model.stem, "threads": threads, "contenders": results}

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from bench.contest import Row
+from bench.timing import Row
 
 
 class Record:

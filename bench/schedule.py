@@ -15,10 +15,10 @@ from statistics import median
 import cv2
 
 from bench.command import Abreast, slowest_of_each_tick
-from bench.contest import NO_PAUSE_S, RIG, WARM_UP_TICKS, Effort, Row, Turn, alternate, announce
 from bench.models import Model
 from bench.targets import AUTO, FIXED_ARRANGEMENTS
 from bench.ticks import SLACK
+from bench.timing import NO_PAUSE_S, RIG, WARM_UP_TICKS, Effort, Row, Turn, alternate, announce
 from bench.tools.detectors import read_frames
 from bench.tools.onnx_builder import Builder
 

@@ -11,8 +11,17 @@ import cv2
 
 from bench import machine
 from bench.cache import Cache
+from bench.clips import ClipStore
 from bench.command import Abreast
-from bench.contest import (
+from bench.demosaic import BAYER_SOURCE, OPENCV, Demosaic
+from bench.dense import Dense
+from bench.incremental import IncrementalSections
+from bench.models import DYNAMIC_MODEL, INCREMENTAL_MODELS, Model
+from bench.overload import measure_overload
+from bench.plugin import measure_plugin
+from bench.schedule import Schedule
+from bench.ticks import measure_ticks
+from bench.timing import (
     ABREAST,
     INCREMENTAL,
     RIG,
@@ -21,18 +30,9 @@ from bench.contest import (
     Row,
     alternate,
     announce,
-    contest,
+    compare,
     started_peers,
 )
-from bench.demosaic import BAYER_SOURCE, OPENCV, Demosaic
-from bench.dense import Dense
-from bench.footage import Footage
-from bench.incremental import IncrementalSections
-from bench.models import DYNAMIC_MODEL, INCREMENTAL_MODELS, Model
-from bench.overload import measure_overload
-from bench.plugin import measure_plugin
-from bench.schedule import Schedule
-from bench.ticks import measure_ticks
 from bench.tools.agreement import agreement
 from bench.tools.detectors import MODELS, objects_of, read_frames
 from bench.tools.mosaics import JETSON
@@ -49,14 +49,14 @@ BAYER_PERIOD_S = 1 / 30
 class Sections:
     def __init__(self, abreast: Abreast, data: Path, models: list[str], effort: Effort, cache: Cache) -> None:
         self._abreast, self._data, self._effort = abreast, data, effort
-        self._footage, self._dense = Footage(data / "video", cache), Dense(abreast, cache)
-        self._rig = [clip.path for clip in self._footage.rig]
+        self._store, self._dense = ClipStore(data / "video", cache), Dense(abreast, cache)
+        self._rig = [clip.path for clip in self._store.rig]
         self._models = [name for name in models if name in MODELS]
         self._incremental_models = [name for name in models if name in INCREMENTAL_MODELS]
         self._thread_counts = sorted({1, min(2, machine.cores())})
-        self._contests: dict[tuple[str, int, bool], Row] = {}
+        self._comparisons: dict[tuple[str, int, bool], Row] = {}
         chosen = [Model(self._path(name)) for name in self._incremental_models]
-        beside_dense = IncrementalSections(abreast, self._footage, self._dense, chosen, effort)
+        beside_dense = IncrementalSections(abreast, self._store, self._dense, chosen, effort)
         self.agreement, self.work = beside_dense.agreement, beside_dense.work
         self.change, self.raw = beside_dense.change, beside_dense.raw
 
@@ -68,7 +68,7 @@ class Sections:
 
     def plugin(self) -> list[Row]:
         models = [Model(self._path(name)) for name in self._models[:1]]
-        return [measure_plugin(self._abreast, self._footage, model, self._effort) for model in models]
+        return [measure_plugin(self._abreast, self._store, model, self._effort) for model in models]
 
     def frame(self) -> list[Row]:
         return [self._tick(name, 1, incremental=False) for name in self._models]
@@ -129,18 +129,18 @@ class Sections:
                 loads_ms.append(report["load_ms"])
                 return [report["results"][0]["median_ms"]]
 
-            results = contest({ABREAST: ours}, peers, self._effort.rounds, runs)
+            results = compare({ABREAST: ours}, peers, self._effort.rounds, runs)
         results[ABREAST]["load_ms"] = median(loads_ms)
         return {"model": name, "threads": threads, "gflop": facts["gflop"], "contenders": results}
 
     def _tick(self, name: str, cameras: int, incremental: bool) -> Row:
-        if (key := (name, cameras, incremental)) not in self._contests:
-            self._contests[key] = self._measure_tick(*key)
-        return self._contests[key]
+        if (key := (name, cameras, incremental)) not in self._comparisons:
+            self._comparisons[key] = self._measure_tick(*key)
+        return self._comparisons[key]
 
     def _measure_tick(self, name: str, cameras: int, incremental: bool) -> Row:
         announce(f"{name}: frame to boxes, cameras {cameras}")
-        model, clips = Model(self._path(name)), list(itertools.islice(itertools.cycle(self._footage.rig), cameras))
+        model, clips = Model(self._path(name)), list(itertools.islice(itertools.cycle(self._store.rig), cameras))
         # More cameras than the rig's get no more frames in all.
         ticks = self._effort.ticks * RIG // max(cameras, RIG) if incremental else 0
         row, lines = measure_ticks(self._abreast, self._effort, model, clips, ticks)
@@ -161,7 +161,7 @@ class Sections:
             return times[WARM_UP_TICKS:]
 
         with machine.confined_to(work.threads), started_peers(work, self._effort, [OPENCV]) as peers:
-            results = contest({ABREAST: ours}, peers, self._effort.rounds, BAYER_FRAMES - WARM_UP_TICKS, BAYER_PERIOD_S)
+            results = compare({ABREAST: ours}, peers, self._effort.rounds, BAYER_FRAMES - WARM_UP_TICKS, BAYER_PERIOD_S)
         return {"threads": work.threads, "contenders": results}
 
     def _bench_square(self, side: int, batch: int, *options: object) -> Row:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import median
 
-from bench.contest import ABREAST, FROM_C, FROM_PYTHON, INCREMENTAL, PLUGIN, WIDENED, Row
 from bench.demosaic import OPENCV
 from bench.models import DYNAMIC_MODEL
 from bench.runtimes import ONNX_RUNTIME, PEERS
@@ -23,6 +22,7 @@ from bench.targets import (
     speedup,
     targets,
 )
+from bench.timing import ABREAST, FROM_C, FROM_PYTHON, INCREMENTAL, PLUGIN, WIDENED, Row
 
 CONTENDERS = (ABREAST, *PEERS)
 DECIMALS = {"x": 2, "": 3, "%": 2, " ms": 2, " s": 2}
@@ -44,7 +44,7 @@ def _target(target: Target) -> list[str]:
     return [target.work, goal, measured, "met" if target.met else "**missed**"]
 
 
-def _contest(title: str, key: str, rows: list[Row]) -> str:
+def _comparison(title: str, key: str, rows: list[Row]) -> str:
     def cell(result: Row) -> str:
         had_a_choice = len(result.get("tried_ms", ())) > 1
         return f"{result['median_ms']:.1f}" + (f" ({result['setting']})" if had_a_choice else "")
@@ -185,7 +185,7 @@ def _footprint(results: Results) -> Iterator[str]:
 
 
 def _precisions(results: Results) -> Iterator[str]:
-    yield _contest("Classifiers and encoders in fp32", "threads", results.get("fp32", []))
+    yield _comparison("Classifiers and encoders in fp32", "threads", results.get("fp32", []))
     yield _table(
         "fp16 files, median ms",
         ["model", "threads", ABREAST, WIDENED, "over the fp32 file"],
@@ -195,7 +195,7 @@ def _precisions(results: Results) -> Iterator[str]:
             for r in results.get("fp16", [])
         ),
     )
-    yield _contest("int8 files", "threads", results.get("int8", []))
+    yield _comparison("int8 files", "threads", results.get("int8", []))
     yield _table(
         "mAP50-95 of fp16 and int8 files",
         ["model", ABREAST, ONNX_RUNTIME],
@@ -216,9 +216,9 @@ def markdown(setup: Mapping[str, object], results: Results) -> str:
         + ", ".join(f"{key}: {value}" for key, value in setup.items())
         + ".",
         _table("Targets", ["work", "target", "measured", ""], map(_target, targets(results))),
-        _contest("Tensor to tensor", "threads", section("tensor")),
-        _contest("Frame to boxes", "cameras", section("frame")),
-        _contest("Tick", "cameras", section("tick")),
+        _comparison("Tensor to tensor", "threads", section("tensor")),
+        _comparison("Frame to boxes", "cameras", section("frame")),
+        _comparison("Tick", "cameras", section("tick")),
         _incremental_ticks("Incremental tick", section("incremental")),
         _incremental_ticks("Incremental tick against cameras", curve(section("tick"))),
         _incremental_ticks(

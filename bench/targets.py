@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 from statistics import geometric_mean, median
 from typing import Any, NamedTuple
 
-from bench.contest import ABREAST, FROM_C, FROM_PYTHON, INCREMENTAL, PLUGIN, RIG, Row
-from bench.footage import noisy_name
+from bench.clips import noisy_name
 from bench.models import DYNAMIC_MODEL, MAP_MARGINS, QDQ_MODELS
 from bench.runtimes import ONNX_RUNTIME
 from bench.serving.report import aims
+from bench.timing import ABREAST, FROM_C, FROM_PYTHON, INCREMENTAL, PLUGIN, RIG, Row
 
 Results = Mapping[str, list[Row]]
 
@@ -20,7 +20,7 @@ FIXED_COST, COST_OF_WORK = 0.07, 1.15
 AUTO, FIXED_ARRANGEMENTS = "auto", ("per-core", "all-cores", "batch")
 # The machine's speed drifts by a quarter between minutes, so less is not growth.
 SPEED_NOISE = 1.25
-# Of the throughput of one caller for each lane, measured in another process some seconds apart.
+# Of the throughput of one caller for each thread, measured in another process some seconds apart.
 HELD_THROUGHPUT = 0.95
 
 
@@ -190,12 +190,14 @@ def _overload_targets(results: Results) -> Iterator[Target]:
 
 def _footprint_targets(results: Results) -> Iterator[Target]:
     for model, rows in grouped(results.get("callers", []), "model").items():
-        ours, lanes = {row["callers"]: row["contenders"][ABREAST] for row in rows}, rows[0]["lanes"]
-        if more := [callers for callers in ours if callers > lanes]:
-            growth = ours[max(more)]["peak_mib"] / ours[lanes]["peak_mib"]
-            yield Target(f"{model}: peak memory, {max(more)} callers over one a lane", growth, MEMORY_NOISE, False)
-            held = min(ours[callers]["per_s"] for callers in more) / ours[lanes]["per_s"]
-            yield Target(f"{model}: throughput, the worst of more callers over one a lane", held, HELD_THROUGHPUT, True)
+        ours, threads = {row["callers"]: row["contenders"][ABREAST] for row in rows}, rows[0]["threads"]
+        if more := [callers for callers in ours if callers > threads]:
+            growth = ours[max(more)]["peak_mib"] / ours[threads]["peak_mib"]
+            yield Target(f"{model}: peak memory, {max(more)} callers over one per thread", growth, MEMORY_NOISE, False)
+            held = min(ours[callers]["per_s"] for callers in more) / ours[threads]["per_s"]
+            yield Target(
+                f"{model}: throughput, the worst of more callers over one per thread", held, HELD_THROUGHPUT, True
+            )
     for row in results.get("loaded", []):
         ours_mib, theirs_mib = (row["contenders"][name]["resident_mib"] for name in (ABREAST, ONNX_RUNTIME))
         yield Target(f"{row['model']}, loaded: memory over the file's size", ours_mib / row["file_mib"], 1.25, False)

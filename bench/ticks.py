@@ -7,20 +7,20 @@ from typing import NamedTuple
 import numpy as np
 
 from bench import machine
+from bench.clips import Clip
 from bench.command import Abreast, slowest_of_each_tick
-from bench.contest import (
+from bench.demosaic import BAYER_OPTIONS
+from bench.models import Model
+from bench.timing import (
     ABREAST,
     INCREMENTAL,
     WARM_UP_TICKS,
     Effort,
     Row,
-    contest,
+    compare,
     in_every_second_round,
     started_peers,
 )
-from bench.demosaic import BAYER_OPTIONS
-from bench.footage import Clip
-from bench.models import Model
 from bench.tools.detectors import by_camera
 from bench.workloads import Workload
 
@@ -60,7 +60,7 @@ def measure_ticks(
     )
     with started_peers(workload, effort) as peers:
         period_s = SLACK * max(ours_ms, *(peer.facts["typical_ms"] for peer in peers.values())) / 1000
-        results = contest(ours, peers, effort.rounds, runs, period_s)
+        results = compare(ours, peers, effort.rounds, runs, period_s)
     if incremental_ticks:
         times = results[INCREMENTAL]["times_ms"]
         results[INCREMENTAL] |= {

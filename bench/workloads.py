@@ -13,7 +13,7 @@ import numpy as np
 from bench import runtimes
 from bench.batching import with_batch, with_shape
 from bench.demosaic import developer, read_mosaics
-from bench.models import LAYOUTS, Model
+from bench.models import HEADS, Model
 from bench.runtimes import Setting
 from bench.tools.decoding import Objects, decode
 from bench.tools.detectors import read_frames
@@ -46,7 +46,7 @@ class Workload:
     def preparation(self, source: Size, shrink: bool = True) -> Preparation:
         """As in Abreast, a model whose size is open gets the smallest rectangle that holds the picture."""
         stride = STRIDE if shrink and Model(self.model).dynamic else 0
-        return Preparation(settings_of(LAYOUTS[self.model.stem]), source, self.size, stride)
+        return Preparation(settings_of(HEADS[self.model.stem]), source, self.size, stride)
 
     def compiled(self, setting: Setting, batch: int, preparation: Preparation) -> runtimes.Runtime:
         if Model(self.model).dynamic and not setting.any_size:
@@ -71,7 +71,7 @@ class Tick:
     def __init__(self, workload: Workload, setting: Setting) -> None:
         # A second pool would fight the runtime's spinning threads for the cores.
         cv2.setNumThreads(1)
-        self._setting, self._layout, self._raw = setting, LAYOUTS[workload.model.stem], workload.bayer
+        self._setting, self._layout, self._raw = setting, HEADS[workload.model.stem], workload.bayer
         clips = [(_mosaics if workload.bayer else _frames)(video, workload.frames) for video in workload.videos]
         self._ticks = itertools.cycle(zip(*clips, strict=True))
         self._developers = [developer() for _ in clips if workload.bayer]

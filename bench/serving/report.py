@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from bench.contest import ABREAST, Row
+from bench.timing import ABREAST, Row
 
 ENGINE, TRITON = "the engine alone", "Triton 2.51, Python back end"
 BARE = "Abreast, from bare HTTP clients"

@@ -13,14 +13,14 @@ from statistics import mean, median
 import numpy as np
 
 from bench import machine
-from bench.contest import ABREAST, Effort, Row, alternate, announce, rotations
 from bench.models import DYNAMIC_MODEL
-from bench.residence import apart
-from bench.serving import servers, trials
+from bench.rss import apart
+from bench.serving import servers, stress
 from bench.serving.analyzer import Analyzer
 from bench.serving.clients import PATIENCE_S, Request, request, round_trips, round_trips_ms
 from bench.serving.report import BARE, ENGINE, LARGE, TINY, TRITON
 from bench.serving.servers import Server
+from bench.timing import ABREAST, Effort, Row, alternate, announce, rotations
 from bench.tools.binding import runner
 from bench.tools.feeds import signature
 from bench.tools.onnx_builder import Builder
@@ -138,27 +138,27 @@ class Serving:
         shapes = itertools.product((1, 1, 2), [3], (96, 160, 224), (128, 256))
         requests = [request("images", shape, seed) for seed, shape in enumerate(shapes)]
         with self._abreast(self._zoo.model(DYNAMIC_MODEL)) as server:
-            return [asyncio.run(trials.mixed(server, requests, 4 * self._effort.rounds))]
+            return [asyncio.run(stress.mixed(server, requests, 4 * self._effort.rounds))]
 
     def serve_churn(self) -> list[Row]:
         announce(f"{self._effort.churned_requests:,} requests, from clients that vanish, cancel and stall")
         with self._abreast(self._trivial(SMALL)) as server:
-            return [asyncio.run(trials.churn(server, request("x", SMALL), self._effort.churned_requests))]
+            return [asyncio.run(stress.churn(server, request("x", SMALL), self._effort.churned_requests))]
 
     def serve_flood(self) -> list[Row]:
         rows, model, sent = [], self._heavy(), request("x", SMALL)
         for (queue, config), protocol in itertools.product(QUEUES.items(), ("http", "grpc")):
             announce(f"{OVERLOAD}x overload: {queue}, {protocol}")
             with self._abreast(model, config) as server:
-                capacity = asyncio.run(trials.capacity(server, sent, self._effort.calling_s))
-                row = asyncio.run(trials.flood(server, protocol, sent, OVERLOAD * capacity, self._effort.flood_s))
+                capacity = asyncio.run(stress.capacity(server, sent, self._effort.calling_s))
+                row = asyncio.run(stress.flood(server, protocol, sent, OVERLOAD * capacity, self._effort.flood_s))
             rows.append({"queue": queue, "protocol": protocol, "capacity": capacity} | row)
         return rows
 
     def serve_drain(self) -> list[Row]:
         announce("SIGTERM with requests in flight")
         with self._abreast(self._heavy()) as server:
-            return [asyncio.run(trials.drain(server, request("x", SMALL)))]
+            return [asyncio.run(stress.drain(server, request("x", SMALL)))]
 
     def _overhead(self, both: dict[str, Server], client: str, sent: Request, count: int) -> Row:
         """Means, since the statistics give no medians."""

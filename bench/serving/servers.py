@@ -18,7 +18,7 @@ from typing import Any
 
 import onnx
 
-from bench.contest import Row
+from bench.timing import Row
 
 HOST, MODEL = "127.0.0.1", "model"
 START_LIMIT_S, STOP_LIMIT_S = 120, 40

@@ -36,11 +36,11 @@ def read_dataset(dataset: Path) -> tuple[dict[str, Array], dict[str, Objects]]:
     return pictures, truth
 
 
-def compare(binary: Path, model: Path, layout: str, dataset: Path) -> tuple[float, float]:
+def compare(binary: Path, model: Path, head: str, dataset: Path) -> tuple[float, float]:
     """Abreast's figure, then ONNX Runtime's."""
     pictures, truth = read_dataset(dataset)
     ours = abreast_on_folder(binary, model, dataset / "images", CONFIDENCE)
-    detect = ReferenceDetector(model, layout)
+    detect = ReferenceDetector(model, head)
     theirs = {name: detect(picture, CONFIDENCE) for name, picture in pictures.items()}
     return mean_average_precision(ours, truth), mean_average_precision(theirs, truth)
 
@@ -86,10 +86,10 @@ def main() -> None:
         mosaics, pictures = compare_bayer(args.abreast, args.model, args.dataset, args.bayer, args.gamma)
         print(f"{args.model.stem} mAP50-95: Bayer {mosaics:.4f}, RGB {pictures:.4f}")
         return
-    layout = args.layout or (MODELS | NARROW_MODELS).get(args.model.stem)
-    if layout is None:
+    head = args.layout or (MODELS | NARROW_MODELS).get(args.model.stem)
+    if head is None:
         parser.error(f"give --layout for {args.model.name}")
-    ours, theirs = compare(args.abreast, args.model, layout, args.dataset)
+    ours, theirs = compare(args.abreast, args.model, head, args.dataset)
     print(f"{args.model.stem} mAP50-95: Abreast {ours:.4f}, ONNX Runtime {theirs:.4f}")
 
 

@@ -1,4 +1,4 @@
-"""A detector's outputs into objects, with NumPy. The layouts are those of include/abreast/model.h."""
+"""A detector's outputs into objects, with NumPy. The heads are those of include/abreast/model.h."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -61,8 +61,8 @@ def _boxes(outputs: Sequence[Array], size: Size, confidence: float) -> Objects:
     return Objects(rows[:, :4], rows[:, 4], rows[:, 5].astype(int))
 
 
-# For each layout, how its candidates are read, and the IoU of its framework's NMS, if it has one.
-_LAYOUTS: dict[str, tuple[Callable[[Sequence[Array], Size, float], Objects], float | None]] = {
+# For each head, how its candidates are read, and the IoU of its framework's NMS, if it has one.
+_HEADS: dict[str, tuple[Callable[[Sequence[Array], Size, float], Objects], float | None]] = {
     "yolov5": (_yolov5, 0.45),
     "yolov8": (_yolov8, 0.7),
     "yolox": (_yolox, 0.45),
@@ -81,7 +81,7 @@ def _thin(found: Objects, iou: float, across_classes: bool) -> Objects:
 
 
 def decode(
-    layout: str,
+    head: str,
     outputs: Sequence[Array],
     preparation: Preparation,
     confidence: float = 0.25,
@@ -89,9 +89,9 @@ def decode(
     most: int = 300,
 ) -> Objects:
     """One sample's objects in the picture's pixels, by falling score. `outputs` have no batch axis."""
-    read, own_iou = _LAYOUTS[layout]
+    read, own_iou = _HEADS[head]
     found = read(outputs, preparation.size, confidence)
     if own_iou:
-        found = _thin(found, own_iou if iou is None else iou, across_classes=layout == "yolox")
+        found = _thin(found, own_iou if iou is None else iou, across_classes=head == "yolox")
     found = found.take(np.argsort(-found.scores, kind="stable")[:most])
     return found._replace(boxes=preparation.to_source(found.boxes))

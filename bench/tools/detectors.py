@@ -14,7 +14,7 @@ import onnxruntime
 from bench.tools.decoding import Objects, decode
 from bench.tools.preparation import Array, Preparation, settings_of
 
-# The fixed-size fp32 models of the test data, and their layouts.
+# The fixed-size fp32 models of the test data, and their heads.
 MODELS = {"yolo11n": "yolov8", "yolov5n": "yolov5", "yolov8n": "yolov8", "yolox_nano": "yolox"}
 # The fp16 and int8 detectors of the test data and of bench.tools.zoo. All take 640x640.
 NARROW_MODELS = {
@@ -79,8 +79,8 @@ def read_frames(video: Path, count: int) -> list[Array]:
 class ReferenceDetector:
     """A model run by ONNX Runtime at one size."""
 
-    def __init__(self, model: Path, layout: str) -> None:
-        self._layout = layout
+    def __init__(self, model: Path, head: str) -> None:
+        self._head = head
         options = onnxruntime.SessionOptions()
         # Without it, int8 products saturate on a CPU that lacks VNNI.
         options.add_session_config_entry("session.x64quantprecision", "1")
@@ -91,6 +91,6 @@ class ReferenceDetector:
         self._type = np.dtype(np.float16 if given.type == "tensor(float16)" else np.float32)
 
     def __call__(self, picture: Array, confidence: float) -> Objects:
-        preparation = Preparation(settings_of(self._layout), picture.shape[:2], self._size)
+        preparation = Preparation(settings_of(self._head), picture.shape[:2], self._size)
         outputs = self._session.run(None, {self._name: preparation.tensor(picture).astype(self._type)})
-        return decode(self._layout, [output[0].astype(np.float32) for output in outputs], preparation, confidence)
+        return decode(self._head, [output[0].astype(np.float32) for output in outputs], preparation, confidence)

@@ -22,16 +22,16 @@ class Settings:
 
 
 IMAGENET = Settings("stretch", mean=(123.675, 116.28, 103.53), deviation=(58.395, 57.12, 57.375))
-_BY_LAYOUT = {
+_BY_HEAD = {
     "yolox": Settings("top-left", rgb=False, deviation=(1, 1, 1)),
     "rtdetr": Settings("stretch"),
     "detr": IMAGENET,
 }
 
 
-def settings_of(layout: str) -> Settings:
-    """What a detector of that layout was trained with."""
-    return _BY_LAYOUT.get(layout, Settings())
+def settings_of(head: str) -> Settings:
+    """What a detector of that head was trained with."""
+    return _BY_HEAD.get(head, Settings())
 
 
 class Preparation:

@@ -9,15 +9,15 @@ from reference.raw_frames import RawFrame
 pytest.importorskip("openvino", reason="the benchmark's peers are not installed")
 
 from bench.cache import Cache
-from bench.contest import ABREAST, INCREMENTAL, WIDENED, alternate, in_every_second_round
+from bench.clips import Clip, noisy_name
 from bench.demosaic import OPENCV, Demosaic
 from bench.dense import Dense
-from bench.footage import Clip, noisy_name
 from bench.models import DYNAMIC_MODEL, DYNAMIC_SIZE, Model
 from bench.results import Record
 from bench.runtimes import ONNX_RUNTIME, PEERS
 from bench.tables import markdown
 from bench.targets import targets
+from bench.timing import ABREAST, INCREMENTAL, WIDENED, alternate, in_every_second_round
 from bench.tools.agreement import agreement
 from bench.tools.decoding import grid_cells
 from bench.tools.detectors import MODELS, ReferenceDetector, abreast_lines, objects_of, read_frames
@@ -60,13 +60,13 @@ def test_contenders_take_turns_to_go_first():
     assert results["a"]["median_ms"] == 6
 
 
-def contest(*times_ms):
+def comparison(*times_ms):
     contenders = {name: {"median_ms": ms} for name, ms in zip((ABREAST, *PEERS), times_ms, strict=True)}
     return {"model": "model", "cameras": 1, "contenders": contenders}
 
 
 def test_a_speedup_is_over_whichever_peer_is_faster():
-    (target,) = targets({"frame": [contest(10, 40, 90), contest(10, 30, 10)]})
+    (target,) = targets({"frame": [comparison(10, 40, 90), comparison(10, 30, 10)]})
     assert target.measured == pytest.approx(2) and target.met
 
 
@@ -114,7 +114,7 @@ def test_a_long_turn_falls_between_the_short_ones(rounds, order):
 
 
 def test_neither_of_our_ticks_counts_as_a_peer_s():
-    row = contest(20, 50, 45)
+    row = comparison(20, 50, 45)
     row["contenders"][INCREMENTAL] = {"median_ms": 10, "state_mb": 41}
     rows = [row | {"model": model, "cameras": 5} for model in ("yolo11n", DYNAMIC_MODEL)]
     judged = [(target.measured, target.met) for target in targets({"tick": rows, "incremental": rows})]
@@ -179,9 +179,9 @@ def test_dense_objects_are_kept_until_a_build_answers_differently(tmp_path):
     assert scores_and_frames_run(0.6, 4) == ([0.6] * 4, 5)
 
 
-def test_memory_is_judged_against_one_caller_a_lane_the_file_and_the_first_tenth():
+def test_memory_is_judged_against_one_caller_a_thread_the_file_and_the_first_tenth():
     callers = [
-        {"model": "m", "callers": count, "lanes": 2, "contenders": {ABREAST: {"peak_mib": mib, "per_s": rate}}}
+        {"model": "m", "callers": count, "threads": 2, "contenders": {ABREAST: {"peak_mib": mib, "per_s": rate}}}
         for count, mib, rate in [(1, 40, 50), (2, 50, 100), (4, 51, 90), (64, 52, 100)]
     ]
     sizes = {ABREAST: {"resident_mib": 52}, ONNX_RUNTIME: {"resident_mib": 104, "setting": "some"}}
@@ -193,7 +193,7 @@ def test_memory_is_judged_against_one_caller_a_lane_the_file_and_the_first_tenth
 
 
 def test_each_precision_is_judged_by_its_own_rule():
-    row = contest(10, 9, 30) | {"threads": 1}
+    row = comparison(10, 9, 30) | {"threads": 1}
     maps = {ABREAST: {"map": 0.392}, ONNX_RUNTIME: {"map": 0.4}}
     results = {
         "fp32": [row | {"largest_error": 2e-4}],

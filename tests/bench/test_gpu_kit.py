@@ -15,7 +15,7 @@ from reference.exactness import assert_exact, onnx_runtime
 
 from bench.gpu.packing.outline import outline
 from bench.gpu.runner.kit import TIMED, Failure, Kit
-from bench.gpu.runner.report import REHEARSAL, ROWS, TICK, Finding, Report
+from bench.gpu.runner.report import DRY_RUN, ROWS, TICK, Measurement, Report
 from bench.gpu.runner.suite import tensor_bytes, tensors
 from bench.gpu.runner.ticks import Tick
 from bench.gpu.runner.timings import compared
@@ -84,8 +84,8 @@ def prove(cuda, tmp_path):
     return run
 
 
-def findings(sections):
-    return [finding for section in sections.values() for finding in section["findings"]]
+def measurements(sections):
+    return [measurement for section in sections.values() for measurement in section["measurements"]]
 
 
 def fake_sanitizer(folder, script):
@@ -94,16 +94,16 @@ def fake_sanitizer(folder, script):
 
 
 @pytest.mark.slow
-def test_a_rehearsal_reaches_every_row_and_gives_no_time(prove, kit, tmp_path):
+def test_a_dry_run_reaches_every_row_and_gives_no_time(prove, kit, tmp_path):
     fake_sanitizer(tmp_path, 'while [[ $1 == --* ]]; do shift; done; exec "$@"')
     prove(kit, "suite-fp16", "suite-fp32", "suite-fp16-sm75")
     prove(kit, "memcheck", "footage", *["pictures"] * bool(shutil.which("djpeg")))
     sections, text = prove(kit, "tick-yolo11n", "bayer", "incremental", "batches")
-    assert {finding["row"] for finding in findings(sections)} == set(ROWS)
-    for finding in findings(sections):
-        assert finding["verdict"] == ("not measured" if finding["timed"] else "passed")
-        assert not finding["timed"] or (finding["figure"], finding["details"]) == (None, {})
-    assert REHEARSAL in text
+    assert {measurement["row"] for measurement in measurements(sections)} == set(ROWS)
+    for measurement in measurements(sections):
+        assert measurement["verdict"] == ("not measured" if measurement["timed"] else "passed")
+        assert not measurement["timed"] or (measurement["figure"], measurement["details"]) == (None, {})
+    assert DRY_RUN in text
 
 
 def test_a_wrong_answer_fails_its_section_and_no_other(prove, kit, tmp_path):
@@ -115,14 +115,14 @@ def test_a_wrong_answer_fails_its_section_and_no_other(prove, kit, tmp_path):
     (tmp_path / "kit" / "pictures.tar.xz").unlink()
     sections, text = prove(tmp_path / "kit", "pictures", "suite-fp32", "batches", status=1)
     assert "against ONNX Runtime" in text and "pictures.tar.xz is absent" in text
-    assert text.endswith("FAILED: pictures, suite-fp32\n") and sections["batches"]["findings"]
+    assert text.endswith("FAILED: pictures, suite-fp32\n") and sections["batches"]["measurements"]
 
 
 def test_what_the_sanitizer_finds_is_shown(prove, kit, tmp_path):
     script = '[ "$6" != device ] || exit 0; echo Invalid write >"${4#--log-file=}"; exit "${2#--error-exitcode=}"'
     fake_sanitizer(tmp_path, script)
     sections, text = prove(kit, "memcheck", "racecheck", status=1)
-    memcheck, racecheck = findings(sections)
+    memcheck, racecheck = measurements(sections)
     assert "Invalid write" in text and memcheck["figure"] > racecheck["figure"] == 1
 
 
@@ -130,13 +130,13 @@ def test_a_sanitizer_that_refuses_the_device_is_tried_once(prove, kit, tmp_path)
     fake_sanitizer(tmp_path, f'echo >>{tmp_path}/calls; echo Device not supported >"${{4#--log-file=}}"; exit 255')
     sections, text = prove(kit, "memcheck", status=1)
     assert "before any kernel runs" in text and "Device not supported" in text
-    assert (tmp_path / "calls").read_text() == "\n" and not findings(sections)
+    assert (tmp_path / "calls").read_text() == "\n" and not measurements(sections)
 
 
 def test_a_run_that_is_killed_has_saved_what_it_found(prove, kit, tmp_path):
     fake_sanitizer(tmp_path, '[ "$6" != device ] || exit 0; [ "$6" != infer ] || kill -9 $PPID; exit 97')
     sections, _ = prove(kit, "memcheck", status=-9)
-    assert findings(sections)[0]["figure"] > 0 and "did not reach its end" in sections["memcheck"]["failure"]
+    assert measurements(sections)[0]["figure"] > 0 and "did not reach its end" in sections["memcheck"]["failure"]
 
 
 def test_a_peer_that_is_cut_short_keeps_its_times_and_gives_no_ratio(kit, tmp_path):
@@ -146,10 +146,10 @@ def test_a_peer_that_is_cut_short_keeps_its_times_and_gives_no_ratio(kit, tmp_pa
     with pytest.raises(Failure, match="2 s allowed"):
         for line in Kit(kit, tmp_path, 2).lines(["sh", "-c", f"echo '{json.dumps(row)}'; exec sleep 60"]):
             rows.append(json.loads(line))
-    (finding,) = compared("yolov5n", 1, ticks, rows)
-    assert finding.figure is None and (finding.details["ms"], finding.details["peer's ms"]) == (2, 3)
-    (finding,) = compared("yolov5n", 1, ticks, [*rows, row | {"ms": 5, "last": True}])
-    assert finding.figure == 1.5
+    (measurement,) = compared("yolov5n", 1, ticks, rows)
+    assert measurement.figure is None and (measurement.details["ms"], measurement.details["peer's ms"]) == (2, 3)
+    (measurement,) = compared("yolov5n", 1, ticks, [*rows, row | {"ms": 5, "last": True}])
+    assert measurement.figure == 1.5
 
 
 def test_a_kit_over_its_limit_is_refused(binary, tmp_path):
@@ -158,12 +158,12 @@ def test_a_kit_over_its_limit_is_refused(binary, tmp_path):
 
 
 def test_a_gpu_s_figures_are_judged_and_never_mixed_with_another_s(tmp_path):
-    report = Report(tmp_path, {"device": "one", "rehearsal": False})
-    report.add("tick", [Finding(TICK, "five", figure, 1.5, True, True) for figure in (1.4, 1.6)], "")
+    report = Report(tmp_path, {"device": "one", "dry_run": False})
+    report.add("tick", [Measurement(TICK, "five", figure, 1.5, True, True) for figure in (1.4, 1.6)], "")
     assert (
         "| 1.4 | at least 1.5 | MISSED |" in report.markdown() and "| 1.6 | at least 1.5 | met |" in report.markdown()
     )
-    assert "five" not in Report(tmp_path, {"device": "another", "rehearsal": False}).markdown()
+    assert "five" not in Report(tmp_path, {"device": "another", "dry_run": False}).markdown()
 
 
 @pytest.mark.parametrize("name", TIMED)

@@ -31,20 +31,20 @@ def measure(
     pinned = frames.pin_memory()
     batches = pinned.split(arrangement.batch)
     uploaded = [torch.empty(batch.shape, dtype=batch.dtype, device="cuda") for batch in batches]
-    lanes = [(torch.cuda.Stream(), make(arrangement.batch)) for _ in range(arrangement.streams)]
-    example = lanes[0][1](uploaded[0].copy_(batches[0]))
+    streams = [(torch.cuda.Stream(), make(arrangement.batch)) for _ in range(arrangement.streams)]
+    example = streams[0][1](uploaded[0].copy_(batches[0]))
     candidates = torch.empty((len(frames), *example.shape[1:]), dtype=example.dtype, pin_memory=True)
     downloaded = candidates.split(arrangement.batch)
 
     def enqueue() -> None:
         origin = torch.cuda.current_stream()
-        for stream, _ in lanes:
+        for stream, _ in streams:
             stream.wait_stream(origin)
         for index, batch in enumerate(batches):
-            stream, function = lanes[index % len(lanes)]
+            stream, function = streams[index % len(streams)]
             with torch.cuda.stream(stream):
                 downloaded[index].copy_(function(uploaded[index].copy_(batch, non_blocking=True)), non_blocking=True)
-        for stream, _ in lanes:
+        for stream, _ in streams:
             origin.wait_stream(stream)
 
     # Compiling, tuning and each stream's workspaces must all come before the capture.

@@ -12,8 +12,8 @@ PAD, CANDIDATES = 114, 512
 
 
 class Stages:
-    def __init__(self, layout: str, frame: Size, size: Sequence[int], dtype: torch.dtype) -> None:
-        self._layout, self._frame, self._dtype = layout, frame, dtype
+    def __init__(self, head: str, frame: Size, size: Sequence[int], dtype: torch.dtype) -> None:
+        self._head, self._frame, self._dtype = head, frame, dtype
         self._gain = min(size[0] / frame[0], size[1] / frame[1])
         self._inner = [round(side * self._gain) for side in frame]
         rows, columns = (whole - inner for whole, inner in zip(size, self._inner, strict=True))
@@ -30,8 +30,8 @@ class Stages:
 
     def select(self, output: torch.Tensor) -> torch.Tensor:
         """The best candidates of each frame, as rows of centre, size, score and class."""
-        rows = output if self._layout == "yolov5" else output.transpose(1, 2)
-        scores, classes = (rows[..., 5:] * rows[..., 4:5] if self._layout == "yolov5" else rows[..., 4:]).max(2)
+        rows = output if self._head == "yolov5" else output.transpose(1, 2)
+        scores, classes = (rows[..., 5:] * rows[..., 4:5] if self._head == "yolov5" else rows[..., 4:]).max(2)
         best, chosen = scores.topk(min(CANDIDATES, scores.shape[1]), sorted=False)
         boxes = rows[..., :4].gather(1, chosen[..., None].expand(-1, -1, 4))
         return torch.cat([boxes, best[..., None], classes.gather(1, chosen)[..., None].to(best.dtype)], 2)

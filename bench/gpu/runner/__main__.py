@@ -16,14 +16,14 @@ from pathlib import Path
 
 from bench.gpu.runner.checks import Checks
 from bench.gpu.runner.kit import FP16, FP32, SM75, WIDE_FP16, WIDE_FP32, Failure, Kit
-from bench.gpu.runner.report import Finding, Report
-from bench.gpu.runner.scale import FULL, REHEARSAL
+from bench.gpu.runner.report import Measurement, Report
+from bench.gpu.runner.scale import DRY_RUN, FULL
 from bench.gpu.runner.timings import Timings, installed_peers
 
 BUILD = Path(__file__).resolve().parents[3] / "build"
 UNFINISHED = "The section did not reach its end."
 # In the order of what is most worth having, should time run out.
-SECTIONS: dict[str, Callable[[Checks, Timings], Iterator[Finding]]] = {
+SECTIONS: dict[str, Callable[[Checks, Timings], Iterator[Measurement]]] = {
     "footage": lambda checks, _: checks.footage(),
     "pictures": lambda checks, _: checks.pictures(),
     "bayer": lambda _, timings: timings.bayer(),
@@ -63,41 +63,41 @@ def arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def attempt(name: str, section: Iterator[Finding], report: Report) -> bool:
-    """Saves and prints each finding as it comes, since the host's time may end at any moment.
+def attempt(name: str, section: Iterator[Measurement], report: Report) -> bool:
+    """Saves and prints each measurement as it comes, since the host's time may end at any moment.
 
-    A finding replaces an earlier one of the same thing.
+    A measurement replaces an earlier one of the same thing.
     """
-    findings: dict[tuple[str, str], Finding] = {}
+    measurements: dict[tuple[str, str], Measurement] = {}
     said = {UNFINISHED}
 
     def tell(failure: str) -> None:
-        for line in report.add(name, findings.values(), failure):
+        for line in report.add(name, measurements.values(), failure):
             if line not in said:
                 said.add(line)
                 print(f"{name}: {line}", file=sys.stderr)
 
     failure = ""
     try:
-        for finding in section:
-            findings[finding.row, finding.what] = finding
+        for measurement in section:
+            measurements[measurement.row, measurement.what] = measurement
             tell(UNFINISHED)
     except Exception as error:
         failure = str(error) if isinstance(error, Failure) else traceback.format_exc()
     tell(failure)
-    return not failure and all(finding.verdict != "FAILED" for finding in findings.values())
+    return not failure and all(measurement.verdict != "FAILED" for measurement in measurements.values())
 
 
 def prove(kit: Kit, args: argparse.Namespace) -> bool:
     device = kit.device()
-    rehearsal = device["name"].startswith("Fake GPU")
+    dry_run = device["name"].startswith("Fake GPU")
     versions = {each.name: each.version for each in metadata.distributions() if each.name in ("torch", "tensorrt")}
-    setup = {"device": device["name"], "rehearsal": rehearsal, "driver": device["driver"], **versions}
+    setup = {"device": device["name"], "dry_run": dry_run, "driver": device["driver"], **versions}
     setup |= {"commit": (kit.part("programs") / "commit").read_text(), "compile mode": args.compile_mode}
     setup |= {name: value for name, value in os.environ.items() if name.startswith("ABREAST_CUDA_")}
-    report, scale = Report(args.output, setup), REHEARSAL if rehearsal else FULL
+    report, scale = Report(args.output, setup), DRY_RUN if dry_run else FULL
     checks = Checks(kit, scale, args.shard)
-    timings = Timings(kit, scale, [] if rehearsal else installed_peers(), args.compile_mode)
+    timings = Timings(kit, scale, [] if dry_run else installed_peers(), args.compile_mode)
 
     failed = []
     for name in args.sections:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench.gpu.runner import frames, suite
 from bench.gpu.runner.kit import CPU, DETECTORS, FP16, FP32, SM75, TIMED, WIDE_FP16, WIDE_FP32, Failure, Kit, Mode
-from bench.gpu.runner.report import DETECTIONS, SANITIZER, SUITE, Finding
+from bench.gpu.runner.report import DETECTIONS, SANITIZER, SUITE, Measurement
 from bench.gpu.runner.scale import Scale
 from bench.gpu.runner.ticks import Work, all_objects, run_ticks
 from bench.tools import scoring
@@ -23,27 +23,27 @@ TOLD_EVERY = 10  # Runs.
 Job = tuple[str, Work | Path, Mode]
 
 
-def agreed(row: str, what: str, found: Agreement, goal: float = AGREEMENT) -> Finding:
+def agreed(row: str, what: str, found: Agreement, goal: float = AGREEMENT) -> Measurement:
     """Where there is nothing to agree on, nothing is shown."""
     figure = found.lower if found.objects else 0.0
-    return Finding(row, what, figure, goal, True, details={"objects": found.objects})
+    return Measurement(row, what, figure, goal, True, details={"objects": found.objects})
 
 
-def _count(row: str, what: str, outcomes: Iterable[str], runs: int) -> Iterator[Finding]:
+def _count(row: str, what: str, outcomes: Iterable[str], runs: int) -> Iterator[Measurement]:
     """From each run's problem, or "". It cannot pass before the last."""
     problems: list[str] = []
     for done, problem in enumerate(outcomes, 1):
         problems = problems + [problem] * bool(problem)
         if problem or done == runs or done % TOLD_EVERY == 0:
             figure = len(problems) if problems or done == runs else None
-            yield Finding(row, what, figure, 0, False, details={"run": done, "of": runs, "problems": problems})
+            yield Measurement(row, what, figure, 0, False, details={"run": done, "of": runs, "problems": problems})
 
 
 class Checks:
     def __init__(self, kit: Kit, scale: Scale, shard: tuple[int, int]) -> None:
         self._kit, self._scale, self._shard = kit, scale, shard
 
-    def suite(self, mode: Mode) -> Iterator[Finding]:
+    def suite(self, mode: Mode) -> Iterator[Measurement]:
         index, count = self._shard
         cases = suite.cases(self._kit)[index - 1 :: count]
         if not cases:
@@ -51,7 +51,7 @@ class Checks:
         what = f"wrong cases in {mode.name}" + f", shard {index} of {count}" * (count > 1)
         yield from _count(SUITE, what, suite.problems(self._kit, cases, mode), len(cases))
 
-    def sanitizer(self, tool: str) -> Iterator[Finding]:
+    def sanitizer(self, tool: str) -> Iterator[Measurement]:
         program = shutil.which("compute-sanitizer", path=f"{os.environ['PATH']}:/usr/local/cuda/bin")
         if not program:
             raise Failure("compute-sanitizer is not on the PATH")
@@ -96,7 +96,7 @@ class Checks:
         for index, case in enumerate(suite.cases(self._kit)[::SANITIZED]):
             yield suite.facts(case)["test"], case, SANITIZED_MODES[index % len(SANITIZED_MODES)]
 
-    def pictures(self) -> Iterator[Finding]:
+    def pictures(self) -> Iterator[Measurement]:
         pictures = frames.pictures(self._kit, self._scale.pictures)
         truth = {path.stem: scoring.read_truth(path.with_suffix(".txt"), p.shape[:2]) for path, p in pictures.items()}
         clips = frames.write_clips(self._kit, frames.RGB, [pictures.values()])
@@ -106,9 +106,11 @@ class Checks:
             yield agreed(DETECTIONS, f"{model}, agreement on pictures", agreement(*found))
             cpu, gpu = (scoring.mean_average_precision(dict(zip(truth, side, strict=True)), truth) for side in found)
             details = {"CPU": cpu, "CUDA": gpu, "pictures": len(pictures)}
-            yield Finding(DETECTIONS, f"{model}, mAP difference", abs(cpu - gpu), MAP_DIFFERENCE, False, False, details)
+            yield Measurement(
+                DETECTIONS, f"{model}, mAP difference", abs(cpu - gpu), MAP_DIFFERENCE, False, False, details
+            )
 
-    def footage(self) -> Iterator[Finding]:
+    def footage(self) -> Iterator[Measurement]:
         clips = frames.write_clips(self._kit, frames.NV12, frames.rig(self._kit, self._scale.frames))
         for model in DETECTORS:
             work = Work(model, clips, len(clips), self._scale.frames)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-TIMED = {"yolov5n": "yolov5", "yolo11n": "yolov8"}  # With their layouts.
+TIMED = {"yolov5n": "yolov5", "yolo11n": "yolov8"}  # With their heads.
 DETECTORS = (*TIMED, "yolox_nano")
 FREE_BATCH = {"yolov5n": "yolov5n_fp16", "yolo11n": "yolo11n_dynamic"}
 

@@ -14,10 +14,10 @@ BAYER = "Five 1920x1200 10-bit Bayer frames, from lent frames to boxes"
 INCREMENTAL = "Incremental, with enough cameras to saturate the device"
 BATCHES = "yolo11n_dynamic at 1600 square, batch 1 to 12"
 ROWS = (SUITE, SANITIZER, DETECTIONS, ONE_CAMERA, TICK, BAYER, INCREMENTAL, BATCHES)
-REHEARSAL = "A REHEARSAL on the fake driver, at a small scale. No GPU ran, so no time is given."
+DRY_RUN = "A DRY RUN on the fake driver, at a small scale. No GPU ran, so no time is given."
 
 
-class Finding(NamedTuple):
+class Measurement(NamedTuple):
     row: str
     what: str
     figure: float | None  # None if it could not be measured.
@@ -40,14 +40,14 @@ def _text(value: object) -> str:
     return "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
-def _line(finding: Mapping[str, Any]) -> str:
-    goal = f"{'at least' if finding['at_least'] else 'at most'} {_text(finding['goal'])}"
-    details = {key: value for key, value in finding["details"].items() if not isinstance(value, list)}
-    return f"| {finding['what']} | {_text(finding['figure'])} | {goal} | {finding['verdict']} | {_text(details)} |"
+def _line(row: Mapping[str, Any]) -> str:
+    goal = f"{'at least' if row['at_least'] else 'at most'} {_text(row['goal'])}"
+    details = {key: value for key, value in row["details"].items() if not isinstance(value, list)}
+    return f"| {row['what']} | {_text(row['figure'])} | {goal} | {row['verdict']} | {_text(details)} |"
 
 
 def _problems(section: Mapping[str, Any]) -> list[str]:
-    found = [text for finding in section["findings"] for text in finding["details"].get("problems", [])]
+    found = [text for measurement in section["measurements"] for text in measurement["details"].get("problems", [])]
     return found + [section["failure"]] * bool(section["failure"])
 
 
@@ -59,12 +59,12 @@ class Report:
         self._sections: dict[str, Any] = earlier["sections"] if earlier.get("setup") == setup else {}
         folder.mkdir(parents=True, exist_ok=True)
 
-    def add(self, section: str, findings: Iterable[Finding], failure: str) -> list[str]:
+    def add(self, section: str, measurements: Iterable[Measurement], failure: str) -> list[str]:
         """Saves the section, in place of any of that name, and returns its lines."""
-        if self._setup["rehearsal"]:
-            findings = [f._replace(figure=None, details={}) if f.timed else f for f in findings]
-        rows = [finding._asdict() | {"verdict": finding.verdict} for finding in findings]
-        self._sections[section] = {"findings": rows, "failure": failure}
+        if self._setup["dry_run"]:
+            measurements = [m._replace(figure=None, details={}) if m.timed else m for m in measurements]
+        rows = [measurement._asdict() | {"verdict": measurement.verdict} for measurement in measurements]
+        self._sections[section] = {"measurements": rows, "failure": failure}
         results = {"setup": self._setup, "sections": self._sections}
         for name, text in [("results.json", json.dumps(results, indent=1)), ("results.md", self.markdown())]:
             (self._folder / "partial").write_text(text)
@@ -72,11 +72,11 @@ class Report:
         return [*map(_line, rows), *_problems(self._sections[section])]
 
     def markdown(self) -> str:
-        facts = {key: value for key, value in self._setup.items() if key not in ("device", "rehearsal")}
-        lines = [f"# {self._setup['device']}", "", *[REHEARSAL, ""] * self._setup["rehearsal"], _text(facts)]
-        findings = [finding for section in self._sections.values() for finding in section["findings"]]
+        facts = {key: value for key, value in self._setup.items() if key not in ("device", "dry_run")}
+        lines = [f"# {self._setup['device']}", "", *[DRY_RUN, ""] * self._setup["dry_run"], _text(facts)]
+        measurements = [measurement for section in self._sections.values() for measurement in section["measurements"]]
         for row in ROWS:
-            table = [_line(finding) for finding in findings if finding["row"] == row]
+            table = [_line(measurement) for measurement in measurements if measurement["row"] == row]
             head = ["| what | measured | target | | from |", "|---|---|---|---|---|"] if table else ["Not run."]
             lines += ["", f"## {row}", "", *head, *table]
         for name, section in self._sections.items():

@@ -19,4 +19,4 @@ class Scale(NamedTuple):
 
 FULL = Scale(128, 40, 50, 200, (1, 5, 80), (432, 768), (1200, 1920), 12, 1600)
 # The fake driver runs the kernels on the CPU.
-REHEARSAL = Scale(2, 2, 0, 1, (1, 2), (54, 96), (60, 96), 2, 64)
+DRY_RUN = Scale(2, 2, 0, 1, (1, 2), (54, 96), (60, 96), 2, 64)

@@ -13,7 +13,7 @@ import numpy as np
 from bench.gpu.runner import frames
 from bench.gpu.runner.checks import agreed
 from bench.gpu.runner.kit import CPU, FP16, TIMED, Failure, Kit
-from bench.gpu.runner.report import BATCHES, BAYER, INCREMENTAL, ONE_CAMERA, TICK, Finding
+from bench.gpu.runner.report import BATCHES, BAYER, INCREMENTAL, ONE_CAMERA, TICK, Measurement
 from bench.gpu.runner.scale import Scale
 from bench.gpu.runner.ticks import Tick, Work, all_objects, objects_of, run_ticks
 from bench.tools.agreement import agreement
@@ -30,7 +30,9 @@ def _median_ms(ticks: Sequence[Tick]) -> float:
     return median(tick.ms for tick in ticks)
 
 
-def compared(model: str, cameras: int, ticks: Sequence[Tick], rivals: Sequence[dict[str, Any]]) -> Iterator[Finding]:
+def compared(
+    model: str, cameras: int, ticks: Sequence[Tick], rivals: Sequence[dict[str, Any]]
+) -> Iterator[Measurement]:
     """There is no ratio until a peer has tried its last arrangement, which may be its best."""
     details: dict[str, Any] = {"ms": _median_ms(ticks), "compute ms": median(tick.compute_ms for tick in ticks)}
     tried, ratio = [rival for rival in rivals if rival["cameras"] == cameras], None
@@ -41,14 +43,14 @@ def compared(model: str, cameras: int, ticks: Sequence[Tick], rivals: Sequence[d
             found = agreement(ticks[-1].objects, map(objects_of, best["objects"]))
             yield agreed(TICK, f"{model} x {cameras}, the peer's agreement", found, PEER_AGREEMENT)
     for row in [TICK, *[ONE_CAMERA] * (model == "yolo11n" and cameras == 1)]:
-        yield Finding(row, f"{model} x {cameras}, speed over the peer's", ratio, OVER_PEER, True, True, details)
+        yield Measurement(row, f"{model} x {cameras}, speed over the peer's", ratio, OVER_PEER, True, True, details)
 
 
 class Timings:
     def __init__(self, kit: Kit, scale: Scale, peers: Sequence[str], compile_mode: str) -> None:
         self._kit, self._scale, self._peers, self._compile_mode = kit, scale, peers, compile_mode
 
-    def tick(self, model: str) -> Iterator[Finding]:
+    def tick(self, model: str) -> Iterator[Measurement]:
         stills = [
             frames.resized(clip[-1], self._scale.camera_size) for clip in frames.rig(self._kit, self._scale.frames)
         ]
@@ -69,7 +71,7 @@ class Timings:
         if failures:
             raise Failure("\n".join(failures))
 
-    def bayer(self) -> Iterator[Finding]:
+    def bayer(self) -> Iterator[Measurement]:
         stills = [clip[-1] for clip in frames.rig(self._kit, self._scale.frames)]
         mosaics = [frames.mosaic(still, self._scale.bayer_size) for still in stills]
         upload_ms = median(self._kit.device(sum(mosaic.nbytes for mosaic in mosaics))["upload_ms"])
@@ -80,11 +82,11 @@ class Timings:
             ticks = self._timed(model, clips, len(clips))
             details = {"ms": _median_ms(ticks), "upload ms": upload_ms, "model ms": model_ms}
             what, ratio = f"{model}, time over upload and model", details["ms"] / (upload_ms + model_ms)
-            yield Finding(BAYER, what, ratio, OVER_UPLOAD_AND_MODEL, False, True, details)
+            yield Measurement(BAYER, what, ratio, OVER_UPLOAD_AND_MODEL, False, True, details)
             (cpu,) = run_ticks(self._kit, Work(model, clips, len(clips), 1), CPU)
             yield agreed(BAYER, f"{model}, agreement with the CPU", agreement(cpu.objects, ticks[-1].objects))
 
-    def incremental(self) -> Iterator[Finding]:
+    def incremental(self) -> Iterator[Measurement]:
         """The clips play twice. The first time gives the agreement; the second, but for its cut, the time."""
         count = self._scale.frames
         clips = frames.write_clips(self._kit, frames.NV12, frames.rig(self._kit, count))
@@ -99,7 +101,7 @@ class Timings:
                 details[name] = mean(tick.ms for tick in ticks)
                 details[name.replace("ms", "compute ms")] = mean(tick.compute_ms for tick in ticks)
             what, ratio = f"{model} x {cameras}, speed over dense", details["dense ms"] / details["ms"]
-            yield Finding(INCREMENTAL, what, ratio, OVER_DENSE, True, True, details)
+            yield Measurement(INCREMENTAL, what, ratio, OVER_DENSE, True, True, details)
 
             works = [Work(model, clips, len(clips), count, incremental=choice) for choice in (False, True)]
             on_cpu = agreement(*(all_objects(run_ticks(self._kit, work, CPU)) for work in works)).lower
@@ -107,14 +109,14 @@ class Timings:
             what = f"{model}, agreement with dense (the CPU's is {on_cpu:.3f})"
             yield agreed(INCREMENTAL, what, found, on_cpu - AGREEMENT_SLACK)
 
-    def batches(self) -> Iterator[Finding]:
+    def batches(self) -> Iterator[Measurement]:
         side, still = self._scale.batch_side, frames.rig(self._kit, 1)[0][0]
         clips = frames.write_clips(self._kit, frames.NV12, [[frames.resized(still, (side, side))]])
         sizes = range(1, self._scale.batches + 1)
         ms = [_median_ms(self._timed("yolo11n_dynamic", clips, batch, side)) / batch for batch in sizes]
         details = {"ms an image at": {f"{batch}:": each for batch, each in zip(sizes, ms, strict=True)}}
         what = "worst time per image over batch 1's"
-        yield Finding(BATCHES, what, max(ms[1:]) / ms[0], OVER_BATCH_1, False, True, details)
+        yield Measurement(BATCHES, what, max(ms[1:]) / ms[0], OVER_BATCH_1, False, True, details)
 
     def _timed(self, model: str, clips: Sequence[Path], cameras: int, side: int = 0) -> list[Tick]:
         work = Work(model, clips, cameras, self._scale.warm_up + self._scale.ticks, side)

@@ -116,7 +116,7 @@ def started_peers(work: Work, effort: Effort, names: Sequence[str] = PEERS) -> I
         yield {name: stack.enter_context(contextlib.closing(Peer(name, work, effort.turn_ms))) for name in names}
 
 
-def contest(
+def compare(
     ours: Mapping[str, Turn], peers: Mapping[str, Peer], rounds: int, runs: int, period_s: float = 0
 ) -> dict[str, Row]:
     turns = {name: partial(peer.times_ms, runs, period_s) for name, peer in peers.items()}

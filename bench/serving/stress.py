@@ -8,13 +8,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bench.contest import Row
 from bench.serving.clients import ANSWERED, FAILED, PATIENCE_S, REFUSED, Grpc, Http, Request, timed
 from bench.serving.servers import Server
+from bench.timing import Row
 
 CLIENTS, TENTHS = 16, 10
 # Of every hundred requests. Those that stall send half of theirs, and hold the connection open.
-HABITS = {"http": 55, "grpc": 20, "vanish": 10, "break off": 5, "cancel": 9, "stall": 1}
+BEHAVIOURS = {"http": 55, "grpc": 20, "vanish": 10, "break off": 5, "cancel": 9, "stall": 1}
 STALL_S, SETTLE_S = 1, 0.3
 # Under the usual limit on a process's descriptors.
 MOST_IN_FLIGHT = 900
@@ -23,24 +23,24 @@ MOST_IN_FLIGHT = 900
 async def churn(server: Server, sent: Request, requests: int) -> Row:
     http, grpc, chance = Http(server), Grpc(server), random.Random(0)
     outcomes: Counter[str] = Counter()
-    habits: Counter[str] = Counter()
+    behaviours: Counter[str] = Counter()
     stalled, tenths, half = [], [], sent.http[: len(sent.http) // 2]
 
     async def client(queue: list[str]) -> None:
         while queue:
-            habit, pause_s = queue.pop(), chance.choice([0, 0.001])
-            habits[habit] += 1
-            if habit in ("http", "grpc"):
-                outcomes[await (http if habit == "http" else grpc).infer(sent)] += 1
-            elif habit == "cancel":
+            behaviour, pause_s = queue.pop(), chance.choice([0, 0.001])
+            behaviours[behaviour] += 1
+            if behaviour in ("http", "grpc"):
+                outcomes[await (http if behaviour == "http" else grpc).infer(sent)] += 1
+            elif behaviour == "cancel":
                 await grpc.cancel(sent, pause_s)
-            elif habit == "stall":
+            elif behaviour == "stall":
                 stalled.append(asyncio.create_task(http.vanish(half, STALL_S)))
             else:
-                await http.vanish(sent.http if habit == "vanish" else half, pause_s)
+                await http.vanish(sent.http if behaviour == "vanish" else half, pause_s)
 
     for _ in range(TENTHS):
-        queue = chance.choices(list(HABITS), list(HABITS.values()), k=requests // TENTHS)
+        queue = chance.choices(list(BEHAVIOURS), list(BEHAVIOURS.values()), k=requests // TENTHS)
         await asyncio.gather(*(client(queue) for _ in range(CLIENTS)))
         await asyncio.gather(*stalled, http.close())
         await asyncio.sleep(SETTLE_S)
@@ -48,10 +48,10 @@ async def churn(server: Server, sent: Request, requests: int) -> Row:
     await grpc.close()
     statistics = server.statistics()
     return {
-        "requests": habits.total(),
+        "requests": behaviours.total(),
         "waited": outcomes.total(),
         "answered": outcomes[ANSWERED] + outcomes[REFUSED],
-        "abandoned_whole": habits["vanish"] + habits["cancel"],
+        "abandoned_whole": behaviours["vanish"] + behaviours["cancel"],
         "counted": statistics["success"]["count"] + statistics["fail"]["count"],
         "pending": server.pending(),
         "tenths": tenths,

@@ -8,7 +8,7 @@ import os
 import numpy as np
 import pytest
 
-from bench.residence import Ours, Theirs, apart, over_random_shapes, under_callers, when_loaded
+from bench.rss import Ours, Theirs, apart, over_random_shapes, under_callers, when_loaded
 from bench.tools.feeds import signature
 from bench.tools.rotary_encoder import RotaryEncoder
 

@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 
 from bench.cache import Cache, digest
-from bench.contest import announce
 from bench.demosaic import BAYER_SOURCE, PLAIN_SENSOR
+from bench.timing import announce
 from bench.tools.detectors import each_frame, read_frames
 from bench.tools.preparation import Array, Size
 from bench.tools.raw_video import bgr_reader, with_noise, write_frames
@@ -64,7 +64,7 @@ def _mosaics(video: Path, seed: int, count: int) -> Iterator[Array]:
     return map(PLAIN_SENSOR.mosaic, with_noise(pictures, BAYER_SIGMA, seed))
 
 
-class Footage:
+class ClipStore:
     def __init__(self, videos: Path, cache: Cache) -> None:
         self._videos, self._cache = videos, cache
         self.rig = self._real("rig")
