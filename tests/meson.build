@@ -1,4 +1,4 @@
-check_kernels = executable('check-kernels', 'kernels/check.c', 'kernels/byte_cases.c', 'kernels/cases.c',
+check_kernels = executable('check-kernels', 'kernels/check.c', 'kernels/quantized_cases.c', 'kernels/cases.c',
   link_with: [kernel_libraries, base], include_directories: private_include, dependencies: system_deps)
 required = host_machine.cpu_family() == 'aarch64' ? ['neon', 'neon-dot'] : []
 required += 'portable16' in get_option('wide_kernels') ? 'portable16' : []
@@ -40,7 +40,7 @@ endforeach
 onnxruntime = run_command(get_option('test_python'), '-c',
   'from importlib import metadata; print(metadata.distribution("onnxruntime").locate_file("onnxruntime/capi"))',
   check: false).stdout().strip()
-test('ort', executable('test-ort', 'ort/test_lanes.c', link_with: rig, dependencies: [internals_dep, cmocka]),
+test('ort', executable('test-ort', 'ort/test_session.c', link_with: rig, dependencies: [internals_dep, cmocka]),
   depends: models, workdir: meson.current_build_dir(), env: { 'ABREAST_ONNXRUNTIME': onnxruntime }, timeout: 300)
 
 test_device = executable('test-device', 'cuda/test_device.c', link_with: rig, dependencies: [internals_dep, cmocka])

@@ -5,7 +5,7 @@
 
 #include "backend/picture.h"
 #include "base/allocator.h"
-#include "base/pool.h"
+#include "base/thread_pool.h"
 #include "graph/network.h"
 
 #include <stdatomic.h>
@@ -22,11 +22,11 @@ typedef struct {
 
 /* What a plan has its stream hold from one run to the next. */
 typedef enum {
-    ABR_HOLD_NOTHING,
-    ABR_HOLD_BITS,   /* For a tolerance of 0. */
-    ABR_HOLD_WIDE,   /* Floats. */
-    ABR_HOLD_NARROW, /* Sixteen bits for each. */
-} abr_holding;
+    ABR_CACHE_NONE,
+    ABR_CACHE_EXACT, /* For a tolerance of 0. */
+    ABR_CACHE_FP32,  /* Floats. */
+    ABR_CACHE_BF16,  /* Sixteen bits for each. */
+} abr_cache_mode;
 
 /* A stream's state, as lent to one run at a time. */
 typedef struct {
@@ -60,7 +60,7 @@ typedef struct abr_sample {
     abr_device_times device; /* Of its launch, on a GPU. */
     bool dense_was_quicker;
     /* If the caller sets the first, the plan does not know its outputs' shapes. The back end then describes each output
-     * there, and puts their data in a recycler's block, which is the caller's. */
+     * there, and puts their data in a buffer pool's block, which is the caller's. */
     abr_tensor *open_outputs;
     void *open_block;
 } abr_sample;
@@ -90,10 +90,10 @@ typedef struct {
 
 typedef struct abr_plan {
     abr_program *program;
-    int64_t samples;   /* A request's tensors are this many of the plan's, stacked along their first axes. */
-    int64_t anchors;   /* The most candidates that a sample can have. */
-    bool open_outputs; /* The outputs' shapes are known only after a run, so the graph lists no outputs. */
-    size_t lane_bytes; /* Working memory for one running job. */
+    int64_t samples;        /* A request's tensors are this many of the plan's, stacked along their first axes. */
+    int64_t anchors;        /* The most candidates that a sample can have. */
+    bool open_outputs;      /* The outputs' shapes are known only after a run, so the graph lists no outputs. */
+    size_t workspace_bytes; /* Working memory for one running job. */
     const abr_step_info *steps;
     size_t step_count;
     void (*release)(struct abr_plan *plan); /* If set, to be called from any thread before its graph is freed. */
@@ -104,7 +104,7 @@ typedef struct {
     const abr_shape *inputs; /* One for each of the model's, for tensors; NULL for a frame. */
     int height, width;       /* For a frame. */
     bool raw_outputs;
-    abr_holding holding;
+    abr_cache_mode cache_mode;
 } abr_plan_key;
 
 /* What a plan is to compute. All but the key is for a frame, and says what comes before and after the network. */

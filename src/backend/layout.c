@@ -1,6 +1,7 @@
 /* A layout is only strides, so splits, slices, transpositions and most reshapes cost nothing. A concatenation costs
- * nothing either when its parts were written into it in the first place: that place is a part's home. A home is a wish.
- * Whatever turns out not to be where it is needed gets copied, so no result depends on the choices made here. */
+ * nothing either when its parts were written into it in the first place: that place is a part's destination. A
+ * destination is a wish. Whatever turns out not to be where it is needed gets copied, so no result depends on the
+ * choices made here. */
 #include "backend/layout.h"
 
 #include <string.h>
@@ -42,7 +43,7 @@ static abr_writing writing_of(const abr_node *node)
     case ABR_ACTIVATE:
         return ABR_WRITES_AS_IT_READS;
     default:
-        return abr_is_float_function(node) || abr_is_float_reduction(node) || abr_maps_bytes(node)
+        return abr_is_float_function(node) || abr_is_float_reduction(node) || abr_is_qelementwise(node)
                    ? ABR_WRITES_AS_IT_READS
                    : ABR_WRITES_ROW_MAJOR;
     }
@@ -77,7 +78,7 @@ void abr_layout_order(const abr_node *node, const abr_place *places, int order[A
     }
 }
 
-/* The views that values would have if none had a home. */
+/* The views that values would have if none had a destination. */
 static void find_natural_views(const abr_graph *graph, abr_place *natural)
 {
     for (size_t i = 0; i < graph->input_count; i++)
@@ -140,40 +141,43 @@ static bool can_write(const abr_value *value, const abr_view *natural, const abr
     return axis < 0 || shape->dims[axis] == 1 || view->strides[axis] == 1;
 }
 
-static void offer_home(abr_place *homes, const abr_place *natural, const abr_value *value, abr_place home)
+static void offer_destination(abr_place *destinations, const abr_place *natural, const abr_value *value,
+                              abr_place destination)
 {
     for (; abr_value_is(value, ABR_RESHAPE) || abr_value_is(value, ABR_VIEW); value = value->producer->inputs[0])
-        if (!invert(value->producer, &home.view))
+        if (!invert(value->producer, &destination.view))
             return;
-    if (value->producer && !homes[value->id].buffer && can_write(value, &natural[value->id].view, &home.view))
-        homes[value->id] = home;
+    if (value->producer && !destinations[value->id].buffer &&
+        can_write(value, &natural[value->id].view, &destination.view))
+        destinations[value->id] = destination;
 }
 
-abr_place *abr_layout_homes(abr_graph *graph, abr_buffer *outputs, const abr_type *stored)
+abr_place *abr_layout_destinations(abr_graph *graph, abr_buffer *outputs, const abr_type *stored)
 {
-    abr_place *homes = abr_graph_alloc(graph, graph->value_count, sizeof *homes);
+    abr_place *destinations = abr_graph_alloc(graph, graph->value_count, sizeof *destinations);
     abr_place *natural = abr_graph_alloc(graph, graph->value_count, sizeof *natural);
     if (!natural)
         return NULL;
     find_natural_views(graph, natural);
     for (size_t i = 0; i < graph->output_count; i++) {
         const abr_value *output = graph->outputs[i];
-        offer_home(homes, natural, output, (abr_place){ &outputs[i], abr_view_dense(&output->shape, NULL) });
+        offer_destination(destinations, natural, output,
+                          (abr_place){ &outputs[i], abr_view_dense(&output->shape, NULL) });
     }
     for (const abr_node *node = graph->last; node; node = node->previous) {
         if (node->primitive != ABR_CONCAT)
             continue;
         const abr_value *whole = node->output;
-        if (!homes[whole->id].buffer) {
-            homes[whole->id].buffer =
+        if (!destinations[whole->id].buffer) {
+            destinations[whole->id].buffer =
                 abr_place_make(graph, stored ? stored[whole->id] : whole->type, &whole->shape, NULL).buffer;
-            homes[whole->id].view = natural[whole->id].view;
+            destinations[whole->id].view = natural[whole->id].view;
         }
-        abr_place part = homes[whole->id];
+        abr_place part = destinations[whole->id];
         for (size_t i = 0; i < node->input_count; i++) {
-            offer_home(homes, natural, node->inputs[i], part);
+            offer_destination(destinations, natural, node->inputs[i], part);
             part.view.offset += node->inputs[i]->shape.dims[node->axis] * part.view.strides[node->axis];
         }
     }
-    return homes;
+    return destinations;
 }

@@ -2,7 +2,7 @@
 #ifndef ABR_BACKEND_LAYOUT_H
 #define ABR_BACKEND_LAYOUT_H
 
-#include "backend/places.h"
+#include "backend/workspace.h"
 
 /* Whether it is arithmetic on float32 alone. */
 bool abr_is_float_function(const abr_node *node);
@@ -13,6 +13,6 @@ void abr_layout_order(const abr_node *node, const abr_place *places, int order[A
 
 /* By value id, where each would best be written, so as to land in concatenations and in `outputs`; NULL if the graph
  * has failed. `stored` gives the type in which each value is kept, and is NULL for their own. */
-abr_place *abr_layout_homes(abr_graph *graph, abr_buffer *outputs, const abr_type *stored);
+abr_place *abr_layout_destinations(abr_graph *graph, abr_buffer *outputs, const abr_type *stored);
 
 #endif

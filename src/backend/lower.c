@@ -90,8 +90,8 @@ static abr_place place_output(abr_lowering *l, const abr_node *node)
         const abr_place input = abr_lower_place(l, node->inputs[0]);
         return (abr_place){ input.buffer, abr_view_map(&input.view, &node->mapping) };
     }
-    if (l->homes[output->id].buffer)
-        return l->homes[output->id];
+    if (l->destinations[output->id].buffer)
+        return l->destinations[output->id];
     int order[ABR_MAX_RANK];
     abr_layout_order(node, l->places, order);
     abr_shape shape = output->shape;
@@ -128,7 +128,7 @@ void abr_lower(abr_lowering *l)
         return;
     for (size_t i = 0; i < graph->input_count; i++)
         l->places[graph->inputs[i]->id] = (abr_place){ &l->inputs[i], abr_view_dense(&graph->inputs[i]->shape, NULL) };
-    l->homes = abr_layout_homes(graph, l->outputs, l->stored);
+    l->destinations = abr_layout_destinations(graph, l->outputs, l->stored);
 
     for (l->node = graph->first; l->node && abr_graph_ok(graph); l->node = l->node->next)
         l->places[l->node->output->id] = lower_node(l, l->node);

@@ -25,7 +25,7 @@ struct abr_lowering {
     int64_t frame_channels; /* If not 0, a frame that has a buffer to itself is padded to so many. */
 
     /* By value id: where each value is, once its node has been lowered; and where it would best be written. */
-    abr_place *places, *homes;
+    abr_place *places, *destinations;
     abr_buffer *inputs, *outputs; /* The graph's. Each one's `index` is its number. */
     const abr_node *node;         /* The one being lowered. */
     abr_place gate;               /* If set, whether each element of the tensor being written will be read. */

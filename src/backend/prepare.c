@@ -67,7 +67,7 @@ abr_plan abr_prepare(abr_program *program, const abr_plan_spec *spec, abr_graph 
     abr_plan plan = { program, .samples = 1 };
     if (spec->key.inputs) {
         abr_prepare_for_tensors(network, graph, spec->key.inputs, 1);
-        if (abr_graph_ok(graph) && !spec->key.holding)
+        if (abr_graph_ok(graph) && !spec->key.cache_mode)
             plan.samples = abr_split_batch(network, graph, spec->key.inputs);
         return plan;
     }

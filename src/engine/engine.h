@@ -6,19 +6,19 @@
 
 /* The threads that run one device's jobs, and their scheduler. */
 typedef struct {
-    abr_pool *pool;
+    abr_thread_pool *pool;
     abr_scheduler scheduler;
-} abr_station;
+} abr_executor;
 
 struct abr_engine {
-    abr_station cpu;
+    abr_executor cpu;
     pthread_mutex_t lock; /* For the next two. */
     abr_arrangement arrangement;
-    abr_station gpus[ABR_MAX_GPUS]; /* With no pool until a model wants it. */
-    atomic_size_t state_bytes_left; /* For incremental streams. */
-    size_t memory_bytes;            /* As abr_memory_limit(). No request may need more. */
+    abr_executor gpus[ABR_MAX_GPUS]; /* With no pool until a model wants it. */
+    atomic_size_t state_bytes_left;  /* For incremental streams. */
+    size_t memory_bytes;             /* As abr_memory_limit(). No request may need more. */
 };
 
-abr_station *abr_engine_gpu(abr_engine *engine, int number, abr_error *err);
+abr_executor *abr_engine_gpu(abr_engine *engine, int number, abr_error *err);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "base/numbers.h"
 #include "base/version.h"
-#include "engine/survey.h"
+#include "engine/analysis.h"
 #include "onnx/read.h"
 
 #include <stdio.h>
@@ -10,20 +10,20 @@
 
 static bool create_program(abr_model *model, abr_target target, abr_error *err)
 {
-    if (!(model->recycler || (model->recycler = abr_recycler_create(NULL, err))) ||
+    if (!(model->buffer_pool || (model->buffer_pool = abr_buffer_pool_create(NULL, err))) ||
         !(model->program = model->backend->create(target, err)))
         return false;
     const abr_gpu *gpu = model->program->gpu;
-    return (model->device_recycler = gpu ? abr_recycler_create(&gpu->pinned, err) : model->recycler);
+    return (model->device_buffer_pool = gpu ? abr_buffer_pool_create(&gpu->pinned, err) : model->buffer_pool);
 }
 
 static void destroy_program(abr_model *model)
 {
-    if (model->device_recycler != model->recycler)
-        abr_recycler_destroy(model->device_recycler);
+    if (model->device_buffer_pool != model->buffer_pool)
+        abr_buffer_pool_destroy(model->device_buffer_pool);
     if (model->program)
         model->backend->destroy(model->program);
-    model->device_recycler = model->recycler;
+    model->device_buffer_pool = model->buffer_pool;
     model->program = NULL;
 }
 
@@ -33,12 +33,12 @@ static bool warm(abr_model *model, const abr_shape *fixed, abr_error *err)
     abr_plan_key key = { .inputs = fixed };
     if (!model->frame_problem.code && (model->info.multiply_adds || model->backend->dry_run))
         key = (abr_plan_key){ NULL, model->input.height, model->input.width, model->settings.raw_outputs,
-                              ABR_HOLD_NOTHING };
+                              ABR_CACHE_NONE };
     else if (!fixed)
         return true;
-    abr_binding *binding = abr_model_bind(model, &key, err);
-    const bool planned = binding;
-    abr_binding_unref(binding);
+    abr_compiled_graph *compiled = abr_model_compile(model, &key, err);
+    const bool planned = compiled;
+    abr_compiled_graph_unref(compiled);
     return planned;
 }
 
@@ -62,7 +62,7 @@ static void fill_info(abr_model *model, abr_target target)
         .height = model->input.height,
         .width = model->input.width,
         .free_size = model->input.free_height || model->input.free_width,
-        .layout = model->head.layout,
+        .layout = model->head.type,
         .class_count = model->head.class_count,
         .label_count = model->labels.count,
         .unsupported = network->unsupported,
@@ -118,13 +118,13 @@ static bool choose_target(abr_model *model, const abr_model_options *options, ab
     if (!abr_target_choose(options, target, err))
         return false;
     model->backend = target->backend;
-    abr_station *station =
+    abr_executor *executor =
         model->backend->drives_gpu ? abr_engine_gpu(model->engine, target->gpu, err) : &model->engine->cpu;
-    if (!station)
+    if (!executor)
         return false;
     snprintf(model->device, sizeof model->device, model->backend->on_gpu ? "cuda:%d" : "cpu", target->gpu);
-    model->scheduler = &station->scheduler;
-    target->threads = abr_pool_threads(station->pool);
+    model->scheduler = &executor->scheduler;
+    target->threads = abr_thread_pool_threads(executor->pool);
     return true;
 }
 
@@ -136,9 +136,9 @@ static bool load(abr_model *model, const char *path, const abr_model_options *op
         return false;
     if (!read_network(model, path, err) || (model->backend->dry_run && !create_program(model, target, err)))
         return abr_error_prefix(err, "%s", path);
-    const abr_shape *fixed = abr_survey_fixed_shapes(network);
+    const abr_shape *fixed = abr_fixed_input_shapes(network);
     /* After a run at a size that the model dislikes, some providers fail at every size. */
-    if (!abr_survey(model, fixed, options))
+    if (!abr_analyse(model, fixed, options))
         destroy_program(model);
     note_lack(model, &model->run_problem);
     if (model->run_problem.code && !options->describe_only)
@@ -158,7 +158,7 @@ static bool load(abr_model *model, const char *path, const abr_model_options *op
         return abr_error_prefix(err, "%s", path);
     }
     if (!options->backend && !fixed && !model->input.height && !model->run_problem.code)
-        abr_survey_guess(network, &model->native_problem);
+        abr_analyse_free_sizes(network, &model->native_problem);
     return true;
 }
 
@@ -175,7 +175,7 @@ static abr_model *create(abr_engine *engine, const char *path, const abr_model_o
     model->engine = engine;
     model->callers.priority = 1;
 
-    abr_bindings_init(&model->bindings);
+    abr_plan_cache_init(&model->plan_cache);
     const bool loaded = load(model, path, options, err);
     *lack = model->native_problem;
     if (loaded)
@@ -217,9 +217,9 @@ void abr_model_destroy(abr_model *model)
 {
     if (!model || atomic_fetch_sub(&model->references, 1) > 1)
         return;
-    abr_bindings_free(&model->bindings);
+    abr_plan_cache_free(&model->plan_cache);
     destroy_program(model);
-    abr_recycler_destroy(model->recycler);
+    abr_buffer_pool_destroy(model->buffer_pool);
     abr_network_free(&model->network);
     free(model);
 }
@@ -271,7 +271,7 @@ float abr_model_gamma(const abr_model *model, const abr_settings *given)
     abr_settings settings = model->settings;
     const bool as_nvinfer =
         ABR_READ(abr_settings, &settings, given, NULL) && settings.arithmetic == ABR_ARITHMETIC_NVINFER;
-    return as_nvinfer || model->head.layout == ABR_LAYOUT_RAW ? 1 : 2.2f;
+    return as_nvinfer || model->head.type == ABR_LAYOUT_RAW ? 1 : 2.2f;
 }
 
 bool abr_model_lend_frame(abr_model *model, abr_frame *wanted, abr_error *err)
@@ -285,12 +285,12 @@ bool abr_model_lend_frame(abr_model *model, abr_frame *wanted, abr_error *err)
         frame.strides[i] = abr_round_up(abr_plane_row_bytes(&frame, i), ABR_CACHE_LINE);
         starts[i + 1] = starts[i] + frame.strides[i] * abr_plane_rows(&frame, i);
     }
-    if (!(frame.owner = abr_recycler_take(model->device_recycler, starts[format->plane_count], err)))
+    if (!(frame.owner = abr_buffer_pool_acquire(model->device_buffer_pool, starts[format->plane_count], err)))
         return false;
     for (int i = 0; i < format->plane_count; i++)
         frame.planes[i] = (uint8_t *)frame.owner + starts[i];
     frame.memory = ABR_MEMORY_HOST;
-    frame.release = abr_recycler_give;
+    frame.release = abr_buffer_pool_release;
     abr_struct_write(wanted, &frame, sizeof frame);
     return true;
 }

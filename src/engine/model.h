@@ -1,13 +1,13 @@
-/* The inside of a model. Everything but its bindings and its queue is read-only once it has loaded. */
+/* The inside of a model. Everything but its plans and its queue is read-only once it has loaded. */
 #ifndef ABR_ENGINE_MODEL_H
 #define ABR_ENGINE_MODEL_H
 
-#include "base/recycler.h"
-#include "engine/bindings.h"
+#include "base/buffer_pool.h"
 #include "engine/engine.h"
+#include "engine/plan_cache.h"
 #include "vision/head.h"
-#include "vision/input.h"
 #include "vision/labels.h"
+#include "vision/preprocess.h"
 
 struct abr_model {
     atomic_size_t references; /* The owner's, and one for each result, which points at names in here. */
@@ -26,10 +26,10 @@ struct abr_model {
     char device[sizeof "cuda:99"];
     abr_scheduler *scheduler;
     abr_program *program;
-    abr_bindings bindings;
-    abr_recycler *recycler;
-    abr_recycler *device_recycler; /* For what the device reads or writes. On the CPU it is the same. */
-    abr_queue callers;             /* The scheduler's, for abr_model_run(). */
+    abr_plan_cache plan_cache;
+    abr_buffer_pool *buffer_pool;
+    abr_buffer_pool *device_buffer_pool; /* For what the device reads or writes. On the CPU it is the same. */
+    abr_request_queue callers;           /* The scheduler's, for abr_model_run(). */
 };
 
 #endif

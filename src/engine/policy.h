@@ -20,7 +20,7 @@ typedef struct {
     int64_t since_ns;          /* When this round began. */
 } abr_group;
 
-typedef struct abr_claim abr_claim;
+typedef struct abr_queued_request abr_queued_request;
 
 /* Zero, but for the first four. */
 typedef struct {
@@ -31,25 +31,25 @@ typedef struct {
 
     abr_heap_node node;
     abr_heap *heap; /* The one that it is in. */
-    abr_claim *first, *last;
+    abr_queued_request *first, *last;
     int64_t debt_ns;    /* On the policy's `fair_ns` clock, when it is next owed a turn. */
     double size;        /* What its requests have cost lately; 0 until one has run. */
     int64_t started_ns; /* When its last request did. */
     uint64_t round;     /* Its group's, when it last took part. */
-} abr_queue;
+} abr_request_queue;
 
 /* A request as the policy sees it. The caller sets the first four. */
-struct abr_claim {
-    abr_queue *queue;
-    abr_costs *costs; /* Claims with the same may share a batch. */
+struct abr_queued_request {
+    abr_request_queue *queue;
+    abr_costs *costs; /* Requests with the same may share a batch. */
     size_t bytes;     /* Of working memory. */
     int64_t capture_ns;
 
     int64_t since_ns; /* Its arrival, or its round's. */
     uint64_t round;
     bool waiting;
-    abr_claim *previous, *next; /* In its queue; once started, `next` is in its batch. */
-    /* Of the first claim of a job. */
+    abr_queued_request *previous, *next; /* In its queue; once started, `next` is in its batch. */
+    /* Of the first request of a job. */
     abr_arrangement arrangement;
     bool takes_help, unmeasured;
     uint64_t solitary; /* If nothing else was running when it started, its number among the jobs. */
@@ -72,25 +72,27 @@ typedef struct {
 
 typedef struct {
     enum { ABR_POLICY_WAIT, ABR_POLICY_START, ABR_POLICY_DROP } action;
-    abr_claim *claim; /* No longer waiting. For a start, the first of the job's. */
-    int64_t until_ns; /* For a wait: when to ask again, even if nothing has happened; or ABR_NEVER. */
+    abr_queued_request *request; /* No longer waiting. For a start, the first of the job's. */
+    int64_t until_ns;            /* For a wait: when to ask again, even if nothing has happened; or ABR_NEVER. */
 } abr_decision;
 
-void abr_policy_add(abr_policy *policy, abr_claim *claim, int64_t now_ns);
+void abr_policy_add(abr_policy *policy, abr_queued_request *request, int64_t now_ns);
 
-/* Takes back a claim that is waiting. */
-void abr_policy_remove(abr_policy *policy, abr_claim *claim);
+/* Takes back a request that is waiting. */
+void abr_policy_remove(abr_policy *policy, abr_queued_request *request);
 
-/* Takes back a waiting claim, and adds one of the same queue, which keeps its turn. */
-void abr_policy_succeed(abr_policy *policy, abr_claim *older, abr_claim *newer, int64_t now_ns);
+/* Takes back a waiting request, and adds one of the same queue, which keeps its turn. */
+void abr_policy_succeed(abr_policy *policy, abr_queued_request *older, abr_queued_request *newer, int64_t now_ns);
 
 /* Ask after each change, until it says to wait. */
 abr_decision abr_policy_decide(abr_policy *policy, int64_t now_ns);
 
-/* For each claim of a job that has ended: the cores' time that it took, and its work, or -1 if it did not complete. */
-void abr_policy_charge(abr_policy *policy, abr_claim *claim, int64_t core_ns, double work);
+/* For each request of a job that has ended: the cores' time that it took, and its work, or -1 if it did not complete.
+ */
+void abr_policy_charge(abr_policy *policy, abr_queued_request *request, int64_t core_ns, double work);
 
-/* Then for the job, by its first claim. `timing`, whose `had_all_cores` is ignored, is NULL if any did not complete. */
-void abr_policy_end(abr_policy *policy, abr_claim *first, const abr_timing *timing);
+/* Then for the job, by its first request. `timing`, whose `had_all_cores` is ignored, is NULL if any did not complete.
+ */
+void abr_policy_end(abr_policy *policy, abr_queued_request *first, const abr_timing *timing);
 
 #endif

@@ -10,12 +10,12 @@
 enum { ASKING_PERIOD_NS = 50000000 };
 
 /* Whether outputs are allocated only as the request starts, so that memory does not grow with the callers that wait. */
-static bool takes_late(const abr_model *model, abr_holding holding)
+static bool allocates_late(const abr_model *model, abr_cache_mode cache_mode)
 {
-    return !model->backend->drives_gpu && !holding;
+    return !model->backend->drives_gpu && !cache_mode;
 }
 
-static abr_result *accept_frame(abr_model *model, const abr_request *request, abr_holding holding, abr_error *err)
+static abr_result *accept_frame(abr_model *model, const abr_request *request, abr_cache_mode cache_mode, abr_error *err)
 {
     abr_frame frame = { 0 };
     abr_settings settings = model->settings;
@@ -36,16 +36,16 @@ static abr_result *accept_frame(abr_model *model, const abr_request *request, ab
         return NULL;
     }
     const abr_plan_key key = { NULL, fitting.height, fitting.width,
-                               settings.raw_outputs || model->head.layout == ABR_LAYOUT_RAW, holding };
-    abr_binding *binding = abr_model_bind(model, &key, err);
-    if (!binding)
+                               settings.raw_outputs || model->head.type == ABR_LAYOUT_RAW, cache_mode };
+    abr_compiled_graph *compiled = abr_model_compile(model, &key, err);
+    if (!compiled)
         return NULL;
     const abr_changes changes =
-        holding && !model->program->gpu ? abr_picture_cells(&fitting.picture) : (abr_changes){ 0 };
-    const abr_result_room room = { abr_min(settings.max_objects, binding->plan->anchors),
-                                   (size_t)changes.rows * changes.columns, request->profile,
-                                   takes_late(model, holding) };
-    abr_result *result = abr_result_create(model, binding, room, err);
+        cache_mode && !model->program->gpu ? abr_picture_cells(&fitting.picture) : (abr_changes){ 0 };
+    const abr_result_capacity capacity = { abr_min(settings.max_objects, compiled->plan->anchors),
+                                           (size_t)changes.rows * changes.columns, request->profile,
+                                           allocates_late(model, cache_mode) };
+    abr_result *result = abr_result_create(model, compiled, capacity, err);
     if (!result)
         return NULL;
     result->has_frame = true;
@@ -101,40 +101,43 @@ static bool match_tensors(const abr_network *network, const abr_request *request
     return true;
 }
 
-static abr_result *accept_tensors(abr_model *model, const abr_request *request, abr_holding holding, abr_error *err)
+static abr_result *accept_tensors(abr_model *model, const abr_request *request, abr_cache_mode cache_mode,
+                                  abr_error *err)
 {
     const size_t count = model->network.input_count;
-    abr_tensor *tensors = abr_recycler_take(model->recycler, count * (sizeof(abr_tensor) + sizeof(abr_shape)), err);
+    abr_tensor *tensors =
+        abr_buffer_pool_acquire(model->buffer_pool, count * (sizeof(abr_tensor) + sizeof(abr_shape)), err);
     if (!tensors)
         return NULL;
     abr_shape *shapes = (abr_shape *)(tensors + count);
-    abr_binding *binding = NULL;
+    abr_compiled_graph *compiled = NULL;
     if (match_tensors(&model->network, request, memset(tensors, 0, count * sizeof *tensors), err)) {
         for (size_t i = 0; i < count; i++)
             shapes[i] = abr_shape_of(&tensors[i]);
-        binding = abr_model_bind(model, &(abr_plan_key){ .inputs = shapes, .holding = holding }, err);
+        compiled = abr_model_compile(model, &(abr_plan_key){ .inputs = shapes, .cache_mode = cache_mode }, err);
     }
     abr_result *result =
-        binding
-            ? abr_result_create(model, binding,
-                                (abr_result_room){ .steps = request->profile, .late = takes_late(model, holding) }, err)
+        compiled
+            ? abr_result_create(
+                  model, compiled,
+                  (abr_result_capacity){ .steps = request->profile, .late = allocates_late(model, cache_mode) }, err)
             : NULL;
-    for (int64_t sample = 0; result && sample < binding->plan->samples; sample++)
+    for (int64_t sample = 0; result && sample < compiled->plan->samples; sample++)
         for (size_t i = 0; i < count; i++) {
-            const size_t bytes = abr_value_bytes(binding->graph.inputs[i]);
+            const size_t bytes = abr_value_bytes(compiled->graph.inputs[i]);
             result->samples[sample].inputs[i] = bytes ? (const char *)tensors[i].data + sample * bytes : (char *)result;
         }
-    abr_recycler_give(tensors);
+    abr_buffer_pool_release(tensors);
     return result;
 }
 
-abr_result *abr_request_accept(abr_model *model, const abr_request *request, abr_holding holding, abr_error *err)
+abr_result *abr_request_accept(abr_model *model, const abr_request *request, abr_cache_mode cache_mode, abr_error *err)
 {
     if (request->frame && request->input_count) {
         abr_error_set(err, ABR_BAD_ARGUMENT, "a request has a frame or tensors, not both");
         return NULL;
     }
-    abr_result *result = (request->frame ? accept_frame : accept_tensors)(model, request, holding, err);
+    abr_result *result = (request->frame ? accept_frame : accept_tensors)(model, request, cache_mode, err);
     if (result) {
         result->info.user = request->user;
         result->info.capture_ns = request->capture_ns;
@@ -182,7 +185,7 @@ abr_result *abr_model_run(abr_model *model, const abr_request *given, abr_error 
     abr_request request = { 0 };
     if (!ABR_READ(abr_request, &request, given, err))
         return NULL;
-    abr_result *result = abr_request_accept(model, &request, ABR_HOLD_NOTHING, err);
+    abr_result *result = abr_request_accept(model, &request, ABR_CACHE_NONE, err);
     if (!result) {
         release_refused_frame(request.frame);
         return NULL;
@@ -194,14 +197,14 @@ abr_result *abr_model_run(abr_model *model, const abr_request *given, abr_error 
     if (!result->info.capture_ns)
         result->info.capture_ns = abr_now_ns();
     abr_result_enter(result, &model->callers, NULL);
-    abr_scheduler_add(model->scheduler, &result->entry);
+    abr_scheduler_add(model->scheduler, &result->job);
     await_end(result, &ended, &request);
     sem_destroy(&ended);
     result->waiter = NULL;
     /* Only steps point into the plan. A caller may keep results of very many shapes, and must not keep their plans. */
     if (!request.profile) {
-        abr_binding_unref(result->binding);
-        result->binding = NULL;
+        abr_compiled_graph_unref(result->compiled);
+        result->compiled = NULL;
     }
     if (!result->error.code)
         return result;

@@ -9,89 +9,91 @@
 typedef struct {
     char *base;
     size_t bytes;
-} carver;
+} bump_allocator;
 
-static void *carve(carver *c, size_t count, size_t size)
+static void *bump(bump_allocator *c, size_t count, size_t size)
 {
     const size_t start = c->bytes;
     c->bytes += abr_round_up(count * size, ABR_CACHE_LINE);
     return c->base ? c->base + start : NULL;
 }
 
-static void lay_out(abr_result *r, carver *c, abr_result_room room)
+static void lay_out(abr_result *r, bump_allocator *c, abr_result_capacity capacity)
 {
-    const abr_graph *graph = &r->binding->graph;
-    const size_t samples = r->binding->plan->samples, steps = room.steps ? r->binding->plan->step_count : 0;
-    carve(c, 1, sizeof *r);
-    r->samples = carve(c, samples, sizeof *r->samples);
-    r->info.output_count = r->binding->plan->open_outputs ? r->model->network.output_count : graph->output_count;
-    r->outputs = carve(c, r->info.output_count, sizeof *r->outputs);
-    r->objects = carve(c, room.objects, sizeof *r->objects);
-    r->nms_nodes = carve(c, room.objects, sizeof *r->nms_nodes);
-    uint8_t *cells = carve(c, room.cells, sizeof *cells);
-    r->steps = carve(c, steps, sizeof *r->steps);
+    const abr_graph *graph = &r->compiled->graph;
+    const size_t samples = r->compiled->plan->samples, steps = capacity.steps ? r->compiled->plan->step_count : 0;
+    bump(c, 1, sizeof *r);
+    r->samples = bump(c, samples, sizeof *r->samples);
+    r->info.output_count = r->compiled->plan->open_outputs ? r->model->network.output_count : graph->output_count;
+    r->outputs = bump(c, r->info.output_count, sizeof *r->outputs);
+    r->objects = bump(c, capacity.objects, sizeof *r->objects);
+    r->nms_nodes = bump(c, capacity.objects, sizeof *r->nms_nodes);
+    uint8_t *cells = bump(c, capacity.cells, sizeof *cells);
+    r->steps = bump(c, steps, sizeof *r->steps);
     r->info.step_count = steps;
     for (size_t i = 0; i < samples; i++) {
-        const void **inputs = carve(c, graph->input_count, sizeof *inputs);
-        void **outputs = carve(c, graph->output_count, sizeof *outputs);
-        int64_t *step_ns = carve(c, steps, sizeof *step_ns);
+        const void **inputs = bump(c, graph->input_count, sizeof *inputs);
+        void **outputs = bump(c, graph->output_count, sizeof *outputs);
+        int64_t *step_ns = bump(c, steps, sizeof *step_ns);
         if (c->base)
-            r->samples[i] = (abr_sample){ .next = i + 1 < samples ? &r->samples[i + 1] : NULL,
-                                          .inputs = inputs,
-                                          .outputs = outputs,
-                                          .step_ns = room.steps ? memset(step_ns, 0, steps * sizeof *step_ns) : NULL,
-                                          .state.cells = cells,
-                                          .open_outputs = r->binding->plan->open_outputs ? r->outputs : NULL };
+            r->samples[i] =
+                (abr_sample){ .next = i + 1 < samples ? &r->samples[i + 1] : NULL,
+                              .inputs = inputs,
+                              .outputs = outputs,
+                              .step_ns = capacity.steps ? memset(step_ns, 0, steps * sizeof *step_ns) : NULL,
+                              .state.cells = cells,
+                              .open_outputs = r->compiled->plan->open_outputs ? r->outputs : NULL };
     }
 }
 
-static void lay_out_outputs(abr_result *r, carver *c)
+static void lay_out_outputs(abr_result *r, bump_allocator *c)
 {
-    const abr_graph *graph = &r->binding->graph;
+    const abr_graph *graph = &r->compiled->graph;
     for (size_t i = 0; i < graph->output_count; i++) {
         const abr_value *value = graph->outputs[i];
-        char *data = carve(c, r->binding->plan->samples, abr_value_bytes(value));
+        char *data = bump(c, r->compiled->plan->samples, abr_value_bytes(value));
         abr_tensor *output = &r->outputs[i];
         *output = (abr_tensor){ sizeof *output, r->model->network.declared_outputs[i].name, value->type,
                                 value->shape.rank, .data = data };
         memcpy(output->dims, value->shape.dims, value->shape.rank * sizeof output->dims[0]);
-        output->dims[0] *= r->binding->plan->samples;
-        for (int64_t sample = 0; data && sample < r->binding->plan->samples; sample++)
+        output->dims[0] *= r->compiled->plan->samples;
+        for (int64_t sample = 0; data && sample < r->compiled->plan->samples; sample++)
             r->samples[sample].outputs[i] = data + sample * abr_value_bytes(value);
     }
 }
 
-static bool take_large_parts(abr_result *r, abr_error *err)
+static bool allocate_outputs(abr_result *r, abr_error *err)
 {
-    abr_recycler *recycler = r->model->device_recycler;
-    if (r->binding->graph.output_count) {
-        carver c = { 0 };
+    abr_buffer_pool *buffer_pool = r->model->device_buffer_pool;
+    if (r->compiled->graph.output_count) {
+        bump_allocator c = { 0 };
         lay_out_outputs(r, &c);
-        if (!(r->output_block = abr_recycler_take(recycler, c.bytes, err)))
+        if (!(r->output_block = abr_buffer_pool_acquire(buffer_pool, c.bytes, err)))
             return false;
-        lay_out_outputs(r, &(carver){ .base = r->output_block });
+        lay_out_outputs(r, &(bump_allocator){ .base = r->output_block });
     }
-    if (r->binding->plan->anchors &&
-        !(r->candidate_block = abr_recycler_take(recycler, r->binding->plan->anchors * sizeof(abr_candidate), err)))
+    if (r->compiled->plan->anchors && !(r->candidate_block = abr_buffer_pool_acquire(
+                                            buffer_pool, r->compiled->plan->anchors * sizeof(abr_candidate), err)))
         return false;
     r->samples->candidates = r->candidate_block;
     return true;
 }
 
-abr_result *abr_result_create(abr_model *model, abr_binding *binding, abr_result_room room, abr_error *err)
+abr_result *abr_result_create(abr_model *model, abr_compiled_graph *compiled, abr_result_capacity capacity,
+                              abr_error *err)
 {
-    carver c = { 0 };
-    lay_out(&(abr_result){ .model = model, .binding = binding }, &c, room);
-    abr_result *r = abr_recycler_take(model->recycler, c.bytes, err);
+    bump_allocator c = { 0 };
+    lay_out(&(abr_result){ .model = model, .compiled = compiled }, &c, capacity);
+    abr_result *r = abr_buffer_pool_acquire(model->buffer_pool, c.bytes, err);
     if (!r) {
-        abr_binding_unref(binding);
+        abr_compiled_graph_unref(compiled);
         return NULL;
     }
-    *r = (abr_result){ .references = 1, .model = model, .binding = binding };
+    *r = (abr_result){ .references = 1, .model = model, .compiled = compiled };
     model->references++;
-    lay_out(r, &(carver){ .base = (char *)r }, room);
-    r->takes_late = room.late;
-    if (room.late || take_large_parts(r, err))
+    lay_out(r, &(bump_allocator){ .base = (char *)r }, capacity);
+    r->allocates_late = capacity.late;
+    if (capacity.late || allocate_outputs(r, err))
         return r;
     abr_result_unref(r);
     return NULL;
@@ -100,7 +102,7 @@ abr_result *abr_result_create(abr_model *model, abr_binding *binding, abr_result
 static void give_back(void **block)
 {
     if (*block)
-        abr_recycler_give(*block);
+        abr_buffer_pool_release(*block);
     *block = NULL;
 }
 
@@ -119,8 +121,8 @@ static void hand_over(abr_result *r)
     if (r->has_frame && frame->release)
         frame->release(frame->owner);
     info->total_ns = abr_now_ns() - info->capture_ns;
-    if (info->batch_size && r->entry.claim.queue->deadline_ns)
-        info->late = info->total_ns > r->entry.claim.queue->deadline_ns;
+    if (info->batch_size && r->job.request.queue->deadline_ns)
+        info->late = info->total_ns > r->job.request.queue->deadline_ns;
     *(info->batch_size ? &info->post_ns : &info->queue_ns) =
         info->total_ns - info->queue_ns - info->pre_ns - info->infer_ns;
     r->deliver(r);
@@ -146,24 +148,24 @@ static void add_launch(abr_device_times *sum, const abr_device_times *launch)
 static void collect(abr_result *r)
 {
     abr_result_info *info = &r->info;
-    info->arrangement = r->entry.arrangement;
-    info->batch_size = r->entry.batch_size;
+    info->arrangement = r->job.arrangement;
+    info->batch_size = r->job.batch_size;
     const abr_sample *first = r->samples;
-    info->batch_wait_ns = info->batch_size > 1 ? abr_now_ns() - r->entry.last_sample->finished_ns : 0;
+    info->batch_wait_ns = info->batch_size > 1 ? abr_now_ns() - r->job.last_sample->finished_ns : 0;
     info->queue_ns = first->started_ns - info->capture_ns + info->batch_wait_ns;
     info->pre_ns = first->prepared_ns - first->started_ns;
     for (size_t i = 0; i < info->step_count; i++)
-        r->steps[i] = r->binding->plan->steps[i];
+        r->steps[i] = r->compiled->plan->steps[i];
     for (const abr_sample *sample = first; sample; sample = sample->next) {
         if (sample->error.code && !r->error.code)
             r->error = sample->error;
         info->infer_ns = sample->finished_ns - first->prepared_ns;
         info->core_ns += sample->core_ns;
         add_launch(&r->device, &sample->device);
-        info->work += sample->work / (double)r->binding->plan->samples;
+        info->work += sample->work / (double)r->compiled->plan->samples;
         for (size_t i = 0; i < info->step_count && !r->error.code; i++) {
             r->steps[i].time_ns += sample->step_ns[i];
-            r->steps[i].multiply_adds += sample == first ? 0 : r->binding->plan->steps[i].multiply_adds;
+            r->steps[i].multiply_adds += sample == first ? 0 : r->compiled->plan->steps[i].multiply_adds;
         }
     }
     if (first->open_block)
@@ -187,40 +189,40 @@ void abr_result_abandon(abr_result *r, abr_code code, const char *why)
     hand_over(r);
 }
 
-static void end(abr_entry *entry)
+static void end(abr_job *job)
 {
-    abr_result *r = (abr_result *)entry;
-    if ((r->info.late = entry->dropped))
+    abr_result *r = (abr_result *)job;
+    if ((r->info.late = job->dropped))
         abr_result_abandon(r, ABR_DROPPED, "the frame could not meet its deadline");
     else
         collect(r);
 }
 
-static void begin(abr_entry *entry)
+static void begin(abr_job *job)
 {
-    abr_result *r = (abr_result *)entry;
-    if (!take_large_parts(r, &r->error))
-        for (int64_t i = 0; i < r->binding->plan->samples; i++)
+    abr_result *r = (abr_result *)job;
+    if (!allocate_outputs(r, &r->error))
+        for (int64_t i = 0; i < r->compiled->plan->samples; i++)
             r->samples[i].error = r->error;
 }
 
-void abr_result_enter(abr_result *r, abr_queue *queue, void *stream_context)
+void abr_result_enter(abr_result *r, abr_request_queue *queue, void *stream_context)
 {
     const abr_task task = { .traced = true, .stream_context = stream_context, .ticket = r->info.ticket };
-    r->entry = (abr_entry){ task,
-                            r->binding->plan,
-                            r->samples,
-                            .claim = { queue, &r->binding->costs, .capture_ns = r->info.capture_ns },
-                            .backend = r->model->backend,
-                            .begins = r->takes_late ? begin : NULL,
-                            .ended = end };
+    r->job = (abr_job){ task,
+                        r->compiled->plan,
+                        r->samples,
+                        .request = { queue, &r->compiled->costs, .capture_ns = r->info.capture_ns },
+                        .backend = r->model->backend,
+                        .begins = r->allocates_late ? begin : NULL,
+                        .ended = end };
 }
 
 bool abr_result_cancel(abr_result *r)
 {
-    for (int64_t i = 0; i < r->binding->plan->samples; i++)
+    for (int64_t i = 0; i < r->compiled->plan->samples; i++)
         atomic_store(&r->samples[i].cancelled, true);
-    return abr_scheduler_withdraw(r->model->scheduler, &r->entry, NULL);
+    return abr_scheduler_withdraw(r->model->scheduler, &r->job, NULL);
 }
 
 const abr_result_info *abr_result_describe(const abr_result *result)
@@ -257,8 +259,8 @@ void abr_result_unref(abr_result *result)
     give_back(&result->candidate_block);
     give_back(&result->output_block);
     abr_state_block_unref(result->state_block);
-    abr_binding_unref(result->binding);
-    abr_recycler_give(result);
+    abr_compiled_graph_unref(result->compiled);
+    abr_buffer_pool_release(result);
     abr_model_destroy(model);
 }
 

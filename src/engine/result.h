@@ -2,15 +2,15 @@
 #ifndef ABR_ENGINE_RESULT_H
 #define ABR_ENGINE_RESULT_H
 
-#include "engine/memory.h"
 #include "engine/model.h"
+#include "engine/stream_state.h"
 #include "vision/nms.h"
 
 struct abr_result {
-    abr_entry entry;
+    abr_job job;
     atomic_size_t references;
     abr_model *model;
-    abr_binding *binding;
+    abr_compiled_graph *compiled;
     abr_result_info info;
     abr_error error;
 
@@ -26,13 +26,14 @@ struct abr_result {
     abr_device_times device;
     abr_state_block *state_block;         /* Until it has run. */
     void *output_block, *candidate_block; /* The large parts, which go back as soon as they are of no use. */
-    bool takes_late;
+    bool allocates_late;
 
-    /* Whoever waits for the result. `deliver` is called once, with no lock held, on the thread that ends it. */
+    /* Whoever waits for the result. `deliver` is called once, with no lock pending, on the thread that ends it. */
     void (*deliver)(abr_result *result);
     void *waiter;
     abr_result *next;
-    /* A stream's: where it stands, and whether it counts towards the depth. It is idle while it is held or abandoned.
+    /* A stream's: where it stands, and whether it counts towards the depth. It is idle while it is pending or
+     * abandoned.
      */
     enum { ABR_IDLE, ABR_ADMITTED, ABR_STARTED, ABR_READY } stage;
     bool counted;
@@ -42,14 +43,15 @@ typedef struct {
     size_t objects, cells;
     bool steps;
     bool late; /* The outputs and candidates are allocated only as it starts. */
-} abr_result_room;
+} abr_result_capacity;
 
-/* A result with room for all that `binding` gives, and for `room`. Takes the reference to `binding`, even if it fails.
- * The samples' inputs are left to the caller. */
-abr_result *abr_result_create(abr_model *model, abr_binding *binding, abr_result_room room, abr_error *err);
+/* A result with room for all that `compiled` gives, and for `capacity`. Takes the reference to `compiled`, even if it
+ * fails. The samples' inputs are left to the caller. */
+abr_result *abr_result_create(abr_model *model, abr_compiled_graph *compiled, abr_result_capacity capacity,
+                              abr_error *err);
 
-/* Makes its entry ready for the scheduler. Its ticket and capture time must be set. */
-void abr_result_enter(abr_result *result, abr_queue *queue, void *stream_context);
+/* Makes its job ready for the scheduler. Its ticket and capture time must be set. */
+void abr_result_enter(abr_result *result, abr_request_queue *queue, void *stream_context);
 
 /* Ends one that never started, with that error. */
 void abr_result_abandon(abr_result *result, abr_code code, const char *why);

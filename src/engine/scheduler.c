@@ -9,34 +9,34 @@ struct abr_named_group {
     abr_named_group *next;
 };
 
-static abr_entry *entry_of(abr_claim *claim)
+static abr_job *job_of(abr_queued_request *request)
 {
-    return claim ? (abr_entry *)((char *)claim - offsetof(abr_entry, claim)) : NULL;
+    return request ? (abr_job *)((char *)request - offsetof(abr_job, request)) : NULL;
 }
 
 static void end_dropped(abr_task *task, abr_worker *worker)
 {
     (void)worker;
-    abr_entry *entry = (abr_entry *)task;
-    entry->ended(entry);
+    abr_job *job = (abr_job *)task;
+    job->ended(job);
 }
 
-/* A batch is the first entry's job, with all the entries' samples. */
-static void start(abr_entry *first)
+/* A batch is the first job's job, with all the jobs' samples. */
+static void start(abr_job *first)
 {
     int count = 0;
-    for (const abr_claim *claim = &first->claim; claim; claim = claim->next)
+    for (const abr_queued_request *request = &first->request; request; request = request->next)
         count++;
-    for (abr_entry *entry = first, *next; entry; entry = next) {
-        next = entry_of(entry->claim.next);
-        if (entry->begins)
-            entry->begins(entry);
-        entry->last_sample->next = next ? next->samples : NULL;
-        entry->arrangement = first->claim.arrangement;
-        entry->batch_size = count;
+    for (abr_job *job = first, *next; job; job = next) {
+        next = job_of(job->request.next);
+        if (job->begins)
+            job->begins(job);
+        job->last_sample->next = next ? next->samples : NULL;
+        job->arrangement = first->request.arrangement;
+        job->batch_size = count;
     }
-    first->task.takes_help = first->claim.takes_help;
-    abr_pool_post(first->scheduler->pool, &first->task);
+    first->task.takes_help = first->request.takes_help;
+    abr_thread_pool_post(first->scheduler->pool, &first->task);
 }
 
 static void carry_out(abr_scheduler *s)
@@ -44,13 +44,13 @@ static void carry_out(abr_scheduler *s)
     const int64_t now_ns = abr_now_ns();
     abr_decision decision;
     while ((decision = abr_policy_decide(&s->policy, now_ns)).action != ABR_POLICY_WAIT) {
-        abr_entry *entry = entry_of(decision.claim);
-        if ((entry->dropped = decision.action == ABR_POLICY_DROP)) {
+        abr_job *job = job_of(decision.request);
+        if ((job->dropped = decision.action == ABR_POLICY_DROP)) {
             /* Through a worker, since whoever called may hold the lock that `ended` takes. */
-            entry->task = (abr_task){ .run = end_dropped };
-            abr_pool_post(s->pool, &entry->task);
+            job->task = (abr_task){ .run = end_dropped };
+            abr_thread_pool_post(s->pool, &job->task);
         } else {
-            start(entry);
+            start(job);
         }
     }
     if (s->alarm_ns == decision.until_ns)
@@ -59,7 +59,7 @@ static void carry_out(abr_scheduler *s)
     if (s->alarm_posted)
         pthread_cond_signal(&s->alarm_changed);
     else
-        abr_pool_post(s->pool, &s->alarm);
+        abr_thread_pool_post(s->pool, &s->alarm);
     s->alarm_posted = true;
 }
 
@@ -78,14 +78,14 @@ static void wait_for_alarm(abr_task *task, abr_worker *worker)
     pthread_mutex_unlock(&s->lock);
 }
 
-/* Parts the entry's samples from the batch's, and adds them to `timing`. Returns whether they all completed. */
-static bool charge(abr_scheduler *s, abr_entry *entry, abr_timing *timing)
+/* Parts the job's samples from the batch's, and adds them to `timing`. Returns whether they all completed. */
+static bool charge(abr_scheduler *s, abr_job *job, abr_timing *timing)
 {
-    entry->last_sample->next = NULL;
+    job->last_sample->next = NULL;
     int64_t core_ns = 0, count = 0;
     double work = 0;
     bool completed = true;
-    for (const abr_sample *sample = entry->samples; sample; sample = sample->next, count++) {
+    for (const abr_sample *sample = job->samples; sample; sample = sample->next, count++) {
         core_ns += sample->core_ns;
         work += sample->work;
         completed = completed && !sample->error.code;
@@ -94,41 +94,41 @@ static bool charge(abr_scheduler *s, abr_entry *entry, abr_timing *timing)
     timing->core_ns += core_ns;
     timing->size += abr_size_of_work(work);
     timing->requests++;
-    abr_policy_charge(&s->policy, &entry->claim, core_ns, completed ? work : -1);
+    abr_policy_charge(&s->policy, &job->request, core_ns, completed ? work : -1);
     return completed;
 }
 
 static void run_job(abr_task *task, abr_worker *worker)
 {
-    abr_entry *first = (abr_entry *)task;
+    abr_job *first = (abr_job *)task;
     first->backend->run(first->plan, first->samples, worker);
 
     abr_scheduler *s = first->scheduler;
     abr_timing timing = { 0 };
     bool completed = true;
     pthread_mutex_lock(&s->lock);
-    for (abr_claim *claim = &first->claim; claim; claim = claim->next) {
-        completed = charge(s, entry_of(claim), &timing) && completed;
-        timing.wall_ns = entry_of(claim)->last_sample->finished_ns - first->samples->started_ns;
+    for (abr_queued_request *request = &first->request; request; request = request->next) {
+        completed = charge(s, job_of(request), &timing) && completed;
+        timing.wall_ns = job_of(request)->last_sample->finished_ns - first->samples->started_ns;
     }
-    abr_policy_end(&s->policy, &first->claim, completed ? &timing : NULL);
+    abr_policy_end(&s->policy, &first->request, completed ? &timing : NULL);
     pthread_mutex_unlock(&s->lock);
     /* First, so that what their streams add in their place competes for the core. */
-    for (abr_entry *entry = first, *next; entry; entry = next) {
-        next = entry_of(entry->claim.next);
-        entry->ended(entry);
+    for (abr_job *job = first, *next; job; job = next) {
+        next = job_of(job->request.next);
+        job->ended(job);
     }
     pthread_mutex_lock(&s->lock);
     carry_out(s);
     pthread_mutex_unlock(&s->lock);
 }
 
-void abr_scheduler_init(abr_scheduler *s, abr_pool *pool, size_t most_bytes)
+void abr_scheduler_init(abr_scheduler *s, abr_thread_pool *pool, size_t most_bytes)
 {
     *s = (abr_scheduler){ .alarm.run = wait_for_alarm,
                           .alarm_ns = ABR_NEVER,
                           .pool = pool,
-                          .policy = { abr_pool_threads(pool), .most_bytes = most_bytes } };
+                          .policy = { abr_thread_pool_threads(pool), .most_bytes = most_bytes } };
     pthread_mutex_init(&s->lock, NULL);
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
@@ -151,7 +151,7 @@ void abr_scheduler_arrange(abr_scheduler *s, abr_arrangement arrangement)
     pthread_mutex_unlock(&s->lock);
 }
 
-bool abr_scheduler_join(abr_scheduler *s, abr_queue *queue, int number, abr_error *err)
+bool abr_scheduler_join(abr_scheduler *s, abr_request_queue *queue, int number, abr_error *err)
 {
     pthread_mutex_lock(&s->lock);
     abr_named_group **link = &s->groups;
@@ -166,7 +166,7 @@ bool abr_scheduler_join(abr_scheduler *s, abr_queue *queue, int number, abr_erro
     return queue->group || abr_no_memory(err);
 }
 
-void abr_scheduler_leave(abr_scheduler *s, abr_queue *queue)
+void abr_scheduler_leave(abr_scheduler *s, abr_request_queue *queue)
 {
     if (!queue->group)
         return;
@@ -181,34 +181,34 @@ void abr_scheduler_leave(abr_scheduler *s, abr_queue *queue)
     pthread_mutex_unlock(&s->lock);
 }
 
-static void adopt(abr_scheduler *s, abr_entry *entry)
+static void adopt(abr_scheduler *s, abr_job *job)
 {
-    entry->task.run = run_job;
-    entry->scheduler = s;
-    entry->claim.bytes = entry->plan->lane_bytes;
-    for (entry->last_sample = entry->samples; entry->last_sample->next;)
-        entry->last_sample = entry->last_sample->next;
+    job->task.run = run_job;
+    job->scheduler = s;
+    job->request.bytes = job->plan->workspace_bytes;
+    for (job->last_sample = job->samples; job->last_sample->next;)
+        job->last_sample = job->last_sample->next;
 }
 
-void abr_scheduler_add(abr_scheduler *s, abr_entry *entry)
+void abr_scheduler_add(abr_scheduler *s, abr_job *job)
 {
-    adopt(s, entry);
+    adopt(s, job);
     pthread_mutex_lock(&s->lock);
-    abr_policy_add(&s->policy, &entry->claim, abr_now_ns());
+    abr_policy_add(&s->policy, &job->request, abr_now_ns());
     carry_out(s);
     pthread_mutex_unlock(&s->lock);
 }
 
-bool abr_scheduler_withdraw(abr_scheduler *s, abr_entry *entry, abr_entry *successor)
+bool abr_scheduler_withdraw(abr_scheduler *s, abr_job *job, abr_job *successor)
 {
     if (successor)
         adopt(s, successor);
     pthread_mutex_lock(&s->lock);
-    const bool waiting = entry->claim.waiting;
+    const bool waiting = job->request.waiting;
     if (waiting && successor)
-        abr_policy_succeed(&s->policy, &entry->claim, &successor->claim, abr_now_ns());
+        abr_policy_succeed(&s->policy, &job->request, &successor->request, abr_now_ns());
     else if (waiting)
-        abr_policy_remove(&s->policy, &entry->claim);
+        abr_policy_remove(&s->policy, &job->request);
     carry_out(s);
     pthread_mutex_unlock(&s->lock);
     return waiting;

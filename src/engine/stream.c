@@ -16,10 +16,10 @@ struct abr_stream {
     pthread_mutex_t lock;
     pthread_cond_t ready, delivered;
     abr_result *first, *last;
-    abr_result *held;    /* A live stream's newest request, while the stream is full. */
+    abr_result *pending; /* A live stream's newest request, while the stream is full. */
     abr_result *running; /* On an incremental stream, the one request that the scheduler has. */
-    abr_stream_memory memory;
-    abr_queue queue; /* The scheduler's. */
+    abr_stream_state state;
+    abr_request_queue queue; /* The scheduler's. */
     uint64_t tickets, delivered_tickets;
     int active; /* Admitted, and not yet through the callback. */
     bool closing;
@@ -36,10 +36,10 @@ static void run_next(abr_stream *stream, abr_result *from)
     while (from && from->stage != ABR_ADMITTED)
         from = from->next;
     if (from && !stream->running) {
-        stream->running = stream->memory.holding ? from : NULL;
+        stream->running = stream->state.cache_mode ? from : NULL;
         from->stage = ABR_STARTED;
         abr_result_enter(from, &stream->queue, stream->options.context);
-        abr_scheduler_add(scheduler_of(stream), &from->entry);
+        abr_scheduler_add(scheduler_of(stream), &from->job);
     }
 }
 
@@ -51,11 +51,11 @@ static void admit(abr_stream *stream, abr_result *result)
     run_next(stream, result);
 }
 
-static void admit_held(abr_stream *stream)
+static void admit_pending(abr_stream *stream)
 {
-    if (stream->held && stream->active < stream->options.depth) {
-        admit(stream, stream->held);
-        stream->held = NULL;
+    if (stream->pending && stream->active < stream->options.depth) {
+        admit(stream, stream->pending);
+        stream->pending = NULL;
     }
 }
 
@@ -68,12 +68,12 @@ static void mark_ready(abr_result *result)
         stream->running = NULL;
         run_next(stream, result);
     }
-    /* If the held frame waited for a callback that is not behind, the core would go to another stream, whatever their
-     * priorities. */
-    if (stream->held && result->counted && result->info.ticket == stream->delivered_tickets + 1) {
+    /* If the pending frame waited for a callback that is not behind, the core would go to another stream, whatever
+     * their priorities. */
+    if (stream->pending && result->counted && result->info.ticket == stream->delivered_tickets + 1) {
         result->counted = false;
         stream->active--;
-        admit_held(stream);
+        admit_pending(stream);
     }
     pthread_cond_signal(&stream->ready);
     pthread_mutex_unlock(&stream->lock);
@@ -99,7 +99,7 @@ static void *deliver(void *argument)
         pthread_mutex_lock(&stream->lock);
         stream->active -= was_counted;
         stream->delivered_tickets++;
-        admit_held(stream);
+        admit_pending(stream);
         pthread_cond_broadcast(&stream->delivered);
     }
     pthread_mutex_unlock(&stream->lock);
@@ -109,7 +109,7 @@ static void *deliver(void *argument)
 static void free_stream(abr_stream *stream)
 {
     abr_scheduler_leave(scheduler_of(stream), &stream->queue);
-    abr_memory_free(&stream->memory);
+    abr_stream_state_free(&stream->state);
     pthread_cond_destroy(&stream->ready);
     pthread_cond_destroy(&stream->delivered);
     pthread_mutex_destroy(&stream->lock);
@@ -134,8 +134,9 @@ static bool open_stream(abr_stream *stream, const abr_stream_options *given, abr
     if (options->incremental && stream->model->info.incremental_problem)
         return abr_fail(err, ABR_BAD_ARGUMENT, "%s", stream->model->info.incremental_problem);
     options->depth += !options->depth;
-    stream->queue = (abr_queue){ options->priority + !options->priority, options->deadline_ns, .live = options->live };
-    return abr_memory_init(&stream->memory, options->incremental, err) &&
+    stream->queue =
+        (abr_request_queue){ options->priority + !options->priority, options->deadline_ns, .live = options->live };
+    return abr_stream_state_init(&stream->state, options->incremental, err) &&
            (!options->group || abr_scheduler_join(scheduler_of(stream), &stream->queue, options->group, err)) &&
            abr_thread_start(&stream->thread, "abreast-results", deliver, stream, err);
 }
@@ -160,16 +161,16 @@ abr_stream *abr_stream_create(abr_model *model, const abr_stream_options *option
 /* With the stream's state, or to run in full if there is no room for that. */
 static abr_result *accept(abr_stream *stream, const abr_request *request, abr_error *err)
 {
-    abr_result *result = abr_request_accept(stream->model, request, stream->memory.holding, err);
-    if (!result || !stream->memory.holding)
+    abr_result *result = abr_request_accept(stream->model, request, stream->state.cache_mode, err);
+    if (!result || !stream->state.cache_mode)
         return result;
     pthread_mutex_lock(&stream->lock);
-    const size_t refused_bytes = abr_memory_lend(&stream->memory, result);
+    const size_t refused_bytes = abr_stream_state_attach(&stream->state, result);
     pthread_mutex_unlock(&stream->lock);
     if (!refused_bytes)
         return result;
     abr_result_unref(result);
-    if ((result = abr_request_accept(stream->model, request, ABR_HOLD_NOTHING, err)))
+    if ((result = abr_request_accept(stream->model, request, ABR_CACHE_NONE, err)))
         result->info.refused_state_bytes = refused_bytes;
     return result;
 }
@@ -178,20 +179,20 @@ static abr_result *accept(abr_stream *stream, const abr_request *request, abr_er
 static bool succeed(abr_stream *stream, abr_result *older, abr_result *newer)
 {
     abr_result_enter(newer, &stream->queue, stream->options.context);
-    if (!abr_scheduler_withdraw(scheduler_of(stream), &older->entry, &newer->entry))
+    if (!abr_scheduler_withdraw(scheduler_of(stream), &older->job, &newer->job))
         return false;
     newer->stage = ABR_STARTED;
-    stream->running = stream->memory.holding ? newer : NULL;
+    stream->running = stream->state.cache_mode ? newer : NULL;
     return true;
 }
 
-/* On a full live stream, the newest request takes the place of the oldest that has not begun to run, or is held.
+/* On a full live stream, the newest request takes the place of the oldest that has not begun to run, or is pending.
  * Returns the one displaced. */
 static abr_result *displace(abr_stream *stream, abr_result *newest)
 {
-    for (abr_result *older = stream->first; older != newest && !stream->held; older = older->next) {
+    for (abr_result *older = stream->first; older != newest && !stream->pending; older = older->next) {
         /* An incremental stream's requests must run in order, so none may jump those that are admitted. */
-        const bool may_succeed = older->stage == ABR_STARTED && (!stream->memory.holding || stream->active == 1);
+        const bool may_succeed = older->stage == ABR_STARTED && (!stream->state.cache_mode || stream->active == 1);
         if (older->stage == ABR_ADMITTED)
             newest->stage = ABR_ADMITTED;
         else if (!may_succeed || !succeed(stream, older, newest))
@@ -201,9 +202,9 @@ static abr_result *displace(abr_stream *stream, abr_result *newest)
         newest->counted = true;
         return older;
     }
-    abr_result *held = stream->held;
-    stream->held = newest;
-    return held;
+    abr_result *pending = stream->pending;
+    stream->pending = newest;
+    return pending;
 }
 
 uint64_t abr_stream_submit(abr_stream *stream, const abr_request *given, abr_error *err)
@@ -246,10 +247,10 @@ void abr_stream_cancel(abr_stream *stream, uint64_t ticket)
     abr_result *result = stream->first;
     while (result && result->info.ticket != ticket)
         result = result->next;
-    const bool was_held = result && result == stream->held;
-    if (was_held)
-        stream->held = NULL;
-    const bool abandons = was_held || (result && result->stage == ABR_ADMITTED) ||
+    const bool was_pending = result && result == stream->pending;
+    if (was_pending)
+        stream->pending = NULL;
+    const bool abandons = was_pending || (result && result->stage == ABR_ADMITTED) ||
                           (result && result->stage == ABR_STARTED && abr_result_cancel(result));
     if (abandons)
         result->stage = ABR_IDLE;
@@ -285,6 +286,6 @@ void abr_stream_destroy(abr_stream *stream)
 void abr_stream_reset(abr_stream *stream)
 {
     pthread_mutex_lock(&stream->lock);
-    abr_memory_reset(&stream->memory);
+    abr_stream_state_reset(&stream->state);
     pthread_mutex_unlock(&stream->lock);
 }

@@ -79,7 +79,7 @@ static bool resizes_alike(const abr_node *a, const abr_node *b)
 }
 
 /* For the nodes that operators make. */
-static bool codes_alike(const abr_coding *a, const abr_coding *b)
+static bool requantizes_alike(const abr_requantization *a, const abr_requantization *b)
 {
     return a->in->scale == b->in->scale && a->in->zero == b->in->zero && a->scale == b->scale &&
            a->rounding.zero == b->rounding.zero;
@@ -91,7 +91,7 @@ static bool acts_alike(const abr_node *a, const abr_node *b)
         a->function != b->function || a->activation.kind != b->activation.kind || a->activation.a != b->activation.a ||
         a->activation.b != b->activation.b || a->residual_first != b->residual_first ||
         a->transposed != b->transposed || a->groups != b->groups || a->first_channel != b->first_channel ||
-        a->epsilon != b->epsilon || !codes_alike(&a->coding, &b->coding))
+        a->epsilon != b->epsilon || !requantizes_alike(&a->requant, &b->requant))
         return false;
     switch (a->primitive) {
     case ABR_RESHAPE:

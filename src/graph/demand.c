@@ -108,7 +108,7 @@ static bool can_defer(const abr_node *node, const abr_demand *d)
     const bool computes =
         node->primitive == ABR_ACTIVATE || node->primitive == ABR_UNARY || node->primitive == ABR_BINARY;
     return is_plain(d) &&
-           (abr_only_rearranges(node) || abr_maps_bytes(node) || (computes && node->output->type == ABR_FLOAT32));
+           (abr_only_rearranges(node) || abr_is_qelementwise(node) || (computes && node->output->type == ABR_FLOAT32));
 }
 
 void abr_graph_defer(abr_graph *graph)

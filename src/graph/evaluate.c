@@ -73,15 +73,15 @@ static bool map_element(const task *t, const int64_t *at, int64_t i)
         copy_element(abr_type_size(t->type), t->out, i, t->in[chosen].data, at[chosen]);
     } else if (node->primitive == ABR_ACTIVATE) {
         float x = (float)real_at(t, 0, at[0]);
-        abr_kernels_c.finish(
-            &(abr_finish){ .y = &x, .x = &x, .rows = 1, .columns = 1, .activation = node->activation });
+        abr_kernels_c.epilogue(
+            &(abr_epilogue_args){ .y = &x, .x = &x, .rows = 1, .columns = 1, .activation = node->activation });
         abr_element_set_real(t->type, t->out, i, x);
     } else if (node->primitive == ABR_QUANTIZE) {
-        const abr_rounding *r = &node->coding.rounding;
-        const float steps = rintf((float)real_at(t, 0, at[0]) / node->coding.scale) + (float)r->zero;
+        const abr_rounding *r = &node->requant.rounding;
+        const float steps = rintf((float)real_at(t, 0, at[0]) / node->requant.scale) + (float)r->zero;
         abr_element_set_real(t->type, t->out, i, fminf(fmaxf(steps, (float)r->low), (float)r->high));
     } else if (node->primitive == ABR_DEQUANTIZE) {
-        const abr_quantum *q = node->coding.in;
+        const abr_quant_params *q = node->requant.in;
         abr_element_set_real(t->type, t->out, i, (float)(integer_at(t, 0, at[0]) - q->zero) * q->scale);
     } else if (real) {
         const double a = real_at(t, 0, at[0]), b = last ? real_at(t, last, at[last]) : 0;

@@ -5,8 +5,8 @@
 #include "base/arena.h"
 #include "graph/shape.h"
 #include "kernels/activation.h"
-#include "kernels/bytes.h"
 #include "kernels/function.h"
+#include "kernels/quantized.h"
 
 typedef enum {
     ABR_RESHAPE,
@@ -23,12 +23,12 @@ typedef enum {
     ABR_COMBINE,    /* or joins it by `function`. */
     ABR_REDUCE,     /* `function`, along `axis`, which keeps size 1 */
     ABR_TOP,        /* The places of the largest along the last axis, best first; of the smallest for ABR_FN_MIN. */
-    ABR_QUANTIZE,   /* float32 to uint8 or int8; `coding` */
-    ABR_DEQUANTIZE, /* And back; `coding.in` */
-    /* From here on computed by back ends alone. These two are on uint8, and made by integers.h. */
-    ABR_LOOK_UP,   /* `coding.rounding.table` */
-    ABR_ADD_BYTES, /* `coding` */
-    /* These are on float32, but see integers.h. Images are [N,C,H,W]. */
+    ABR_QUANTIZE,   /* float32 to uint8 or int8; `requant` */
+    ABR_DEQUANTIZE, /* And back; `requant.in` */
+    /* From here on computed by back ends alone. These two are on uint8, and made by qdq.h. */
+    ABR_LOOK_UP, /* `requant.rounding.table` */
+    ABR_QADD,    /* `requant` */
+    /* These are on float32, but see qdq.h. Images are [N,C,H,W]. */
     ABR_CONV,      /* The slots below; `window`, `groups`, `activation`, `residual_first` */
     ABR_MATMUL,    /* The slots below, broadcasting; `transposed`, `activation`, `residual_first` */
     ABR_POOL,      /* `window`; `function` is ABR_FN_MAX, ABR_FN_MEAN, or ABR_FN_ADD for a mean that counts padding */
@@ -69,10 +69,10 @@ typedef struct abr_node abr_node;
 
 /* What the bytes that a node reads stand for, and how it makes those that it writes. */
 typedef struct {
-    abr_quantum in[2];
+    abr_quant_params in[2];
     float scale;
     abr_rounding rounding;
-} abr_coding;
+} abr_requantization;
 
 /* Makes bytes stand for real numbers: element i is (byte - zeros[k]) * scales[k], where k = i / inner % count. */
 typedef struct {
@@ -121,7 +121,7 @@ struct abr_node {
     int64_t groups;
     int64_t first_channel; /* A convolution's input may meet only some of its weights' channels, from this one on. */
     float epsilon;
-    abr_coding coding;
+    abr_requantization requant;
     union {
         abr_mapping mapping;
         abr_extent window[2]; /* Vertical, horizontal. */
@@ -198,9 +198,9 @@ static inline bool abr_is_depthwise(const abr_node *node)
 }
 
 /* Whether it works element by element, from or to quantized uint8. */
-static inline bool abr_maps_bytes(const abr_node *node)
+static inline bool abr_is_qelementwise(const abr_node *node)
 {
-    return node->primitive >= ABR_QUANTIZE && node->primitive <= ABR_ADD_BYTES && node->output->type != ABR_INT8 &&
+    return node->primitive >= ABR_QUANTIZE && node->primitive <= ABR_QADD && node->output->type != ABR_INT8 &&
            node->inputs[0]->type != ABR_INT8;
 }
 

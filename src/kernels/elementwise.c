@@ -4,7 +4,7 @@
 
 typedef enum { NO_RESIDUAL, RESIDUAL_FIRST, RESIDUAL_LAST } residual_place;
 
-ABR_INLINE void finish_rows(abr_finish f, abr_activation_kind kind, residual_place place)
+ABR_INLINE void finish_rows(abr_epilogue_args f, abr_activation_kind kind, residual_place place)
 {
     for (ptrdiff_t r = 0; r < (ptrdiff_t)f.rows; r++) {
         const float *x = f.x + r * f.x_stride, *residual = place ? f.residual + r * f.residual_stride : NULL;
@@ -21,9 +21,9 @@ ABR_INLINE void finish_rows(abr_finish f, abr_activation_kind kind, residual_pla
     }
 }
 
-static void finish(const abr_finish *given)
+static void epilogue(const abr_epilogue_args *given)
 {
-    abr_finish f = *given;
+    abr_epilogue_args f = *given;
     const ptrdiff_t width = f.columns;
     if (f.x_stride == width && f.y_stride == width && (!f.residual || f.residual_stride == width)) {
         f.columns *= f.rows;
@@ -171,7 +171,7 @@ static void narrow(void *y, const float *x, size_t n)
 
 void ABR_ISA(abr_install_elementwise)(abr_kernels *k)
 {
-    k->finish = finish;
+    k->epilogue = epilogue;
     k->arithmetic = arithmetic;
     k->copy = copy;
     k->widen = widen;

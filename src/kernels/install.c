@@ -14,8 +14,8 @@ void ABR_ISA(abr_kernels_install)(abr_kernels *k)
     ABR_ISA(abr_install_elementwise)(k);
     ABR_ISA(abr_install_rows)(k);
     ABR_ISA(abr_install_pixels)(k);
-    ABR_ISA(abr_install_held)(k);
-    ABR_ISA(abr_install_byte_gemm)(k);
-    ABR_ISA(abr_install_byte_window)(k);
-    ABR_ISA(abr_install_byte_maps)(k);
+    ABR_ISA(abr_install_cached)(k);
+    ABR_ISA(abr_install_qgemm)(k);
+    ABR_ISA(abr_install_qwindow)(k);
+    ABR_ISA(abr_install_qelementwise)(k);
 }

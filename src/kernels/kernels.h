@@ -8,9 +8,9 @@
 
 #include "base/error.h"
 #include "kernels/activation.h"
-#include "kernels/bytes.h"
+#include "kernels/cache.h"
 #include "kernels/function.h"
-#include "kernels/held.h"
+#include "kernels/quantized.h"
 #include "kernels/winograd.h"
 
 #define ABR_GEMM_ROWS 6 /* Row counts that are multiples of this run fastest. */
@@ -50,7 +50,7 @@ typedef struct {
     size_t rows, columns;
     abr_activation activation;
     bool residual_first;
-} abr_finish;
+} abr_epilogue_args;
 
 /* For p < pixels and c < channels, combines x[p * step + offsets[t] + c] over t < taps into y[p * stride + c]. */
 typedef struct {
@@ -112,7 +112,7 @@ typedef struct {
     size_t lanes, panel;
 
     void (*gemm)(const abr_gemm *g);
-    void (*finish)(const abr_finish *f);
+    void (*epilogue)(const abr_epilogue_args *f);
     /* A block's inputs into points. `patch` points at each pixel of the square that it reads, row by row. Point (x, y)
      * goes to points[(x * side + y) * step], and is written in whole vectors, with zeros past the last channel. */
     void (*winograd_input)(int stride, float *points, size_t step, const float *const *patch, size_t channels);
@@ -151,29 +151,30 @@ typedef struct {
     void (*develop)(float *const rows[4], float share, const float *shares, const abr_development *d, size_t n);
     void (*color)(float *const rows[3], const abr_coloring *coloring, size_t n);
 
-    /* Copies what is held to x, for the pixels whose bit is set. */
-    void (*recall)(const abr_pixels *p, uint64_t pixels);
+    /* Copies what is cached to x, for the pixels whose bit is set. */
+    void (*cache_load)(const abr_pixels *p, uint64_t pixels);
     /* Returns those of `tested` whose squared differences do not sum to `limit` or less; or, for floats and a limit of
      * 0, that differ in any bit. Holds x for these and for `stored`. */
-    uint64_t (*settle)(const abr_pixels *p, uint64_t tested, uint64_t stored, float limit);
+    uint64_t (*cache_update)(const abr_pixels *p, uint64_t tested, uint64_t stored, float limit);
     /* sums[i] += (a[i] - b[i])^2, for samples as `d` describes them. A sample of one byte has all its bits. */
     void (*add_squares)(float *sums, const uint8_t *a, const uint8_t *b, const abr_development *d, size_t n);
 
-    int32_t byte_shift;
+    int32_t qgemm_shift;
     bool pairs_saturate;
-    void (*byte_gemm)(const abr_byte_gemm *g);
-    void (*byte_depthwise)(const abr_byte_window *w);
-    void (*byte_max_pool)(const abr_byte_window *w);
+    void (*qgemm)(const abr_qgemm *g);
+    void (*qdepthwise)(const abr_qwindow *w);
+    void (*qmax_pool)(const abr_qwindow *w);
     /* sums[r * stride + c] -= row_sums[r] * zeros[c], for all c < stride, a multiple of `lanes`; modulo 2^32. */
     void (*centre)(int32_t *sums, size_t stride, size_t rows, const int32_t *row_sums, const int32_t *zeros);
-    void (*rescale)(const abr_rescaling *r);    /* To floats, in place, in whole vectors. */
-    void (*requantize)(const abr_rescaling *r); /* To bytes. */
-    void (*quantize)(const abr_byte_map *m);    /* The floats of a, divided by `scale`, rounded. */
-    void (*dequantize)(const abr_byte_map *m);  /* The floats that the bytes of a stand for. */
-    void (*look_up)(const abr_byte_map *m);     /* The entries of the rounding's table. */
-    void (*add_bytes)(const abr_byte_map *m);   /* What a and b stand for, summed, divided by `scale`, rounded. */
-    void (*recall_bytes)(const abr_pixels *p, uint64_t pixels);                                   /* As `recall`. */
-    uint64_t (*settle_bytes)(const abr_pixels *p, uint64_t tested, uint64_t stored, float limit); /* As `settle`. */
+    void (*rescale)(const abr_rescaling *r);       /* To floats, in place, in whole vectors. */
+    void (*requantize)(const abr_rescaling *r);    /* To bytes. */
+    void (*quantize)(const abr_qelementwise *m);   /* The floats of a, divided by `scale`, rounded. */
+    void (*dequantize)(const abr_qelementwise *m); /* The floats that the bytes of a stand for. */
+    void (*look_up)(const abr_qelementwise *m);    /* The entries of the rounding's table. */
+    void (*qadd)(const abr_qelementwise *m);       /* What a and b stand for, summed, divided by `scale`, rounded. */
+    void (*cache_load_bytes)(const abr_pixels *p, uint64_t pixels); /* As `cache_load`. */
+    uint64_t (*cache_update_bytes)(const abr_pixels *p, uint64_t tested, uint64_t stored,
+                                   float limit); /* As `cache_update`. */
 } abr_kernels;
 
 /* Plain C, which every other table is checked against. Its `gemm` takes any table's panels. */

@@ -1,5 +1,5 @@
-vector_sources = files('byte_gemm.c', 'byte_maps.c', 'byte_window.c',
-  'elementwise.c', 'gemm.c', 'held.c', 'install.c', 'pixels.c', 'rows.c', 'window.c', 'winograd.c')
+vector_sources = files('qgemm.c', 'qelementwise.c', 'qwindow.c',
+  'elementwise.c', 'gemm.c', 'cache.c', 'install.c', 'pixels.c', 'reduce.c', 'window.c', 'winograd.c')
 
 # Optimising vectors of four registers any further takes the compiler minutes.
 instruction_sets = {'portable16': ['-Wno-psabi', get_option('optimization') == '0' ? '-O0' : '-O1', '-g1']}
@@ -24,7 +24,7 @@ endforeach
 dot_products = {'avx2': '-mavxvnni', 'avx512': '-mavx512vnni', 'neon': '-march=armv8.2-a+dotprod'}
 
 # Only the multiply-adds that are written as such are fused, so that an element's result is the same in every loop.
-kernel_libraries = [static_library('kernels', 'choose.c', 'reference.c', 'reference_bytes.c', 'winograd_method.c',
+kernel_libraries = [static_library('kernels', 'choose.c', 'reference.c', 'reference_quantized.c', 'winograd_method.c',
   c_args: ['-ffp-contract=off', without],
   include_directories: private_include, gnu_symbol_visibility: 'hidden')]
 foreach name, flags : instruction_sets
@@ -34,7 +34,7 @@ foreach name, flags : instruction_sets
   kernel_libraries += static_library('kernels-' + name, vector_sources, c_args: [flags, '-ffp-contract=off'],
     include_directories: private_include, gnu_symbol_visibility: 'hidden')
   if name in dot_products
-    kernel_libraries += static_library('kernels-dot-' + name, 'byte_gemm.c', c_args: [flags, dot_products[name], '-DABR_DOT'],
+    kernel_libraries += static_library('kernels-dot-' + name, 'qgemm.c', c_args: [flags, dot_products[name], '-DABR_DOT'],
       include_directories: private_include, gnu_symbol_visibility: 'hidden')
   endif
 endforeach

@@ -2,7 +2,7 @@
 #include "kernels/kernels.h"
 
 #include "kernels/half.h"
-#include "kernels/reference_bytes.h"
+#include "kernels/reference_quantized.h"
 
 #include <math.h>
 #include <string.h>
@@ -73,7 +73,7 @@ static float activate(float x, abr_activation f)
     }
 }
 
-static void finish(const abr_finish *f)
+static void epilogue(const abr_epilogue_args *f)
 {
     for (ptrdiff_t r = 0; r < (ptrdiff_t)f->rows; r++)
         for (ptrdiff_t c = 0; c < (ptrdiff_t)f->columns; c++) {
@@ -307,36 +307,37 @@ static void color(float *const rows[3], const abr_coloring *coloring, size_t n)
     }
 }
 
-static uint32_t held_bits(const abr_pixels *p, size_t at)
+static uint32_t cached_bits(const abr_pixels *p, size_t at)
 {
     uint32_t bits;
     if (p->narrow)
-        return (uint32_t)((const uint16_t *)p->held)[at] << 16;
-    memcpy(&bits, (const float *)p->held + at, sizeof bits);
+        return (uint32_t)((const uint16_t *)p->cached)[at] << 16;
+    memcpy(&bits, (const float *)p->cached + at, sizeof bits);
     return bits;
 }
 
-static void recall(const abr_pixels *p, uint64_t pixels)
+static void cache_load(const abr_pixels *p, uint64_t pixels)
 {
     for (ptrdiff_t i = 0; pixels; i++, pixels >>= 1)
         for (size_t c = 0; pixels & 1 && c < p->channels; c++)
-            memcpy((float *)p->x + i * p->stride + c, &(uint32_t){ held_bits(p, i * p->channels + c) }, sizeof(float));
+            memcpy((float *)p->x + i * p->stride + c, &(uint32_t){ cached_bits(p, i * p->channels + c) },
+                   sizeof(float));
 }
 
 static bool is_over(const abr_pixels *p, ptrdiff_t pixel, float limit)
 {
     const float *x = (float *)p->x + pixel * p->stride;
     if (!p->narrow && limit == 0)
-        return memcmp(x, (const char *)p->held + pixel * p->channels * sizeof *x, p->channels * sizeof *x) != 0;
+        return memcmp(x, (const char *)p->cached + pixel * p->channels * sizeof *x, p->channels * sizeof *x) != 0;
     float sum = 0, before;
     for (size_t c = 0; c < p->channels; c++) {
-        memcpy(&before, &(uint32_t){ held_bits(p, pixel * p->channels + c) }, sizeof before);
+        memcpy(&before, &(uint32_t){ cached_bits(p, pixel * p->channels + c) }, sizeof before);
         sum += (x[c] - before) * (x[c] - before);
     }
     return !(sum <= limit);
 }
 
-static uint64_t settle(const abr_pixels *p, uint64_t tested, uint64_t stored, float limit)
+static uint64_t cache_update(const abr_pixels *p, uint64_t tested, uint64_t stored, float limit)
 {
     uint64_t over = 0;
     for (ptrdiff_t i = 0; i < 64; i++) {
@@ -346,9 +347,9 @@ static uint64_t settle(const abr_pixels *p, uint64_t tested, uint64_t stored, fl
             uint32_t bits;
             memcpy(&bits, &(float){ *x * ABR_NARROWING }, sizeof bits);
             if (p->narrow)
-                ((uint16_t *)p->held)[i * p->channels + c] = bits >> 16;
+                ((uint16_t *)p->cached)[i * p->channels + c] = bits >> 16;
             else
-                memcpy((float *)p->held + i * p->channels + c, x, sizeof *x);
+                memcpy((float *)p->cached + i * p->channels + c, x, sizeof *x);
         }
     }
     return over;
@@ -367,7 +368,7 @@ const abr_kernels abr_kernels_c = {
     .lanes = 1,
     .panel = 8,
     .gemm = gemm,
-    .finish = finish,
+    .epilogue = epilogue,
     .winograd_input = winograd_input,
     .winograd_output = winograd_output,
     .depthwise = depthwise,
@@ -386,19 +387,19 @@ const abr_kernels abr_kernels_c = {
     .blend_mosaic = blend_mosaic,
     .develop = develop,
     .color = color,
-    .recall = recall,
-    .settle = settle,
+    .cache_load = cache_load,
+    .cache_update = cache_update,
     .add_squares = add_squares,
-    .byte_gemm = abr_plain_byte_gemm,
-    .byte_depthwise = abr_plain_byte_depthwise,
-    .byte_max_pool = abr_plain_byte_max_pool,
+    .qgemm = abr_plain_qgemm,
+    .qdepthwise = abr_plain_qdepthwise,
+    .qmax_pool = abr_plain_qmax_pool,
     .centre = abr_plain_centre,
     .rescale = abr_plain_rescale,
     .requantize = abr_plain_requantize,
     .quantize = abr_plain_quantize,
     .dequantize = abr_plain_dequantize,
     .look_up = abr_plain_look_up,
-    .add_bytes = abr_plain_add_bytes,
-    .recall_bytes = abr_plain_recall_bytes,
-    .settle_bytes = abr_plain_settle_bytes,
+    .qadd = abr_plain_qadd,
+    .cache_load_bytes = abr_plain_load_bytes,
+    .cache_update_bytes = abr_plain_update_bytes,
 };

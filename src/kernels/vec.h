@@ -242,9 +242,9 @@ void ABR_ISA(abr_install_winograd)(abr_kernels *k);
 void ABR_ISA(abr_install_elementwise)(abr_kernels *k);
 void ABR_ISA(abr_install_rows)(abr_kernels *k);
 void ABR_ISA(abr_install_pixels)(abr_kernels *k);
-void ABR_ISA(abr_install_held)(abr_kernels *k);
-void ABR_ISA(abr_install_byte_gemm)(abr_kernels *k);
-void ABR_ISA(abr_install_byte_window)(abr_kernels *k);
-void ABR_ISA(abr_install_byte_maps)(abr_kernels *k);
+void ABR_ISA(abr_install_cached)(abr_kernels *k);
+void ABR_ISA(abr_install_qgemm)(abr_kernels *k);
+void ABR_ISA(abr_install_qwindow)(abr_kernels *k);
+void ABR_ISA(abr_install_qelementwise)(abr_kernels *k);
 
 #endif

@@ -63,7 +63,7 @@ bool abr_candidates_check(const abr_head *head, const abr_fitting *f, abr_candid
                           abr_error *err)
 {
     const float most_score = 2; /* Coarse quantization may round 1 up. */
-    const char *name = abr_layout_name(head->layout);
+    const char *name = abr_layout_name(head->type);
     for (size_t i = 0; head->guessed && i < count; i++)
         if (candidates[i].score > most_score && isfinite(candidates[i].score))
             return abr_fail(err, ABR_UNSUPPORTED,
@@ -83,7 +83,7 @@ bool abr_candidates_check(const abr_head *head, const abr_fitting *f, abr_candid
     for (size_t i = 0; fractions && i < count; i++)
         for (int side = 0; side < 4; side++)
             candidates[i].box[side] *= (float)(side % 2 ? f->height : f->width);
-    if (!fractions && head->has_class_column && !abr_family_of(head->layout)->has_corners)
+    if (!fractions && head->has_class_column && !abr_head_info_of(head->type)->has_corners)
         centre_corners(candidates, count);
     return true;
 }
@@ -91,11 +91,11 @@ bool abr_candidates_check(const abr_head *head, const abr_fitting *f, abr_candid
 /* With its corners in the input's pixels. */
 static abr_object object_of(const abr_head *head, const abr_fitting *f, abr_candidate c)
 {
-    if (head->layout == ABR_LAYOUT_CLASSIFIER)
+    if (head->type == ABR_LAYOUT_CLASSIFIER)
         return (abr_object){ c.anchor, c.score, { -INFINITY, -INFINITY, INFINITY, INFINITY }, NULL };
     if (head->on_grid)
         leave_grid(c.box, c.anchor, f);
-    const bool has_corners = abr_family_of(head->layout)->has_corners;
+    const bool has_corners = abr_head_info_of(head->type)->has_corners;
     abr_object object = { .class_id = head->ranks_pairs ? c.anchor % (int)head->class_count : c.class_id,
                           .score = c.score };
     for (int i = 0; i < 2; i++) {
@@ -127,11 +127,11 @@ static float to_frame(float at, int target, float gain, int start, int length, b
 size_t abr_decode(const abr_head *head, const abr_fitting *f, const abr_settings *s, abr_candidate *candidates,
                   size_t count, abr_object *objects, abr_nms_node *nodes)
 {
-    const abr_family *family = abr_family_of(head->layout);
-    const bool as_nvinfer = s->arithmetic == ABR_ARITHMETIC_NVINFER && head->layout != ABR_LAYOUT_CLASSIFIER;
-    const bool suppresses = as_nvinfer || family->iou > 0;
+    const abr_head_info *info = abr_head_info_of(head->type);
+    const bool as_nvinfer = s->arithmetic == ABR_ARITHMETIC_NVINFER && head->type != ABR_LAYOUT_CLASSIFIER;
+    const bool suppresses = as_nvinfer || info->iou > 0;
     abr_nms nms = { objects, nodes, (float)f->width, (float)f->height,
-                    .across_classes = family->across_classes && !as_nvinfer && !s->class_iou_count };
+                    .across_classes = info->across_classes && !as_nvinfer && !s->class_iou_count };
     for (size_t i = count / 2; i--;)
         sift_down(candidates, count, i, candidates[i]);
     size_t kept = 0;

@@ -4,10 +4,10 @@
 
 #include "backend/backend.h"
 #include "vision/head.h"
-#include "vision/input.h"
 #include "vision/nms.h"
+#include "vision/preprocess.h"
 
-/* Fails if the values show that a recognised layout is the wrong one. Scales boxes that are fractions to pixels. */
+/* Fails if the values show that a recognised head is the wrong one. Scales boxes that are fractions to pixels. */
 bool abr_candidates_check(const abr_head *head, const abr_fitting *fitting, abr_candidate *candidates, size_t count,
                           abr_error *err);
 

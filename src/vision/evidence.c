@@ -113,7 +113,7 @@ static const abr_value *copied_from(const abr_node *node, int64_t *element)
     return *input;
 }
 
-/* In a sketch, any `element` but 0 is the last. */
+/* In a stub graph, any `element` but 0 is the last. */
 static abr_origin follow(const abr_evidence *e, const abr_value *x, int64_t element)
 {
     abr_origin origin = { 0 };
@@ -123,7 +123,7 @@ static abr_origin follow(const abr_evidence *e, const abr_value *x, int64_t elem
         origin.cast = origin.cast || (origin.concat && node->primitive == ABR_CAST);
         origin.concat = joins && !origin.concat ? node : origin.concat;
         x = keeps_order(node) ? node->inputs[0]
-            : !e->sketched    ? copied_from(node, &element)
+            : !e->is_stub     ? copied_from(node, &element)
             : joins           ? node->inputs[element ? node->input_count - 1 : 0]
                               : NULL;
         origin.node = x ? NULL : node;
@@ -134,7 +134,7 @@ static abr_origin follow(const abr_evidence *e, const abr_value *x, int64_t elem
 abr_origin abr_column_origin(const abr_evidence *e, const abr_value *output, int axis, int64_t column)
 {
     const abr_shape *shape = &output->shape;
-    if (column >= shape->dims[axis] || (e->sketched && column && column < shape->dims[axis] - 1))
+    if (column >= shape->dims[axis] || (e->is_stub && column && column < shape->dims[axis] - 1))
         return (abr_origin){ 0 };
     return follow(e, output, column * abr_shape_product(shape, axis + 1, shape->rank));
 }

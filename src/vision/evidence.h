@@ -6,7 +6,7 @@
 
 #define ABR_RTDETR_QUERIES 300
 
-/* A network built at one size, or sketched. */
+/* A network built at one size, or a stub. */
 typedef struct {
     const abr_network *network;
     const abr_graph *graph;
@@ -14,7 +14,7 @@ typedef struct {
     int batch, height, width;
     size_t label_count;   /* In the metadata. */
     bool has_labels_file; /* Whose count is checked once the classes are known. */
-    bool sketched;        /* Only the outputs have shapes: see sketch.h. */
+    bool is_stub;         /* Only the outputs have shapes: see stub_graph.h. */
 } abr_evidence;
 
 bool abr_metadata_is(const abr_network *network, const char *key, const char *value);
@@ -42,7 +42,8 @@ typedef struct {
     bool cast;              /* It changes type before that, as a class number does. */
 } abr_origin;
 
-/* For the element at `column` along `axis`, and first along the others. A sketch shows only the first and the last. */
+/* For the element at `column` along `axis`, and first along the others. A stub graph shows only the first and the last.
+ */
 abr_origin abr_column_origin(const abr_evidence *e, const abr_value *output, int axis, int64_t column);
 
 /* For the first element of any value. */

@@ -5,7 +5,7 @@
 #include "graph/build.h"
 #include "vision/match.h"
 
-static const abr_family families[] = {
+static const abr_head_info heads[] = {
     [ABR_LAYOUT_AUTO] = { .name = "auto" },
     [ABR_LAYOUT_RAW] = { .name = "raw" },
     [ABR_LAYOUT_YOLOV5] = { "yolov5", abr_match_rows, .has_objectness = true, .iou = 0.45f },
@@ -23,14 +23,14 @@ static const abr_family families[] = {
     [ABR_LAYOUT_CLASSIFIER] = { "classifier", abr_match_classifier, ABR_FIT_CROP, .scaling = ABR_SCALE_IMAGENET },
 };
 
-const abr_family *abr_family_of(abr_layout layout)
+const abr_head_info *abr_head_info_of(abr_layout layout)
 {
-    return (size_t)layout < ABR_COUNT(families) ? &families[layout] : NULL;
+    return (size_t)layout < ABR_COUNT(heads) ? &heads[layout] : NULL;
 }
 
 const char *abr_layout_name(abr_layout layout)
 {
-    return abr_family_of(layout) ? families[layout].name : NULL;
+    return abr_head_info_of(layout) ? heads[layout].name : NULL;
 }
 
 /* The first sample of an output, as a matrix. */
@@ -64,11 +64,11 @@ int64_t abr_head_build(const abr_head *head, abr_graph *g, abr_value *const *out
     g->scope = "candidates";
     abr_value *in[ABR_SELECT_INPUTS] = { 0 }, *x = outputs[head->scores_output];
     const int64_t scores = head->has_class_column ? 1 : (int64_t)head->class_count;
-    const bool classifies = head->layout == ABR_LAYOUT_CLASSIFIER; /* Each class is then an anchor. */
+    const bool classifies = head->type == ABR_LAYOUT_CLASSIFIER; /* Each class is then an anchor. */
     const int axis = head->anchors_last || classifies ? 1 : 2;
     if (classifies)
         x = abr_build_reshape(g, x, ABR_SHAPE(x->shape.dims[0], scores));
-    if (families[head->layout].has_objectness)
+    if (heads[head->type].has_objectness)
         in[ABR_IN_OBJECTNESS] = first_sample(g, abr_build_column(g, x, axis, 4), axis, 0, 1);
     in[ABR_IN_SCORES] = first_sample(g, probabilities(head, g, x, axis), axis, head->first_score, scores);
     if (head->has_class_column)

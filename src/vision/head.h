@@ -1,4 +1,4 @@
-/* What an image model gives: which layout its outputs have, and how candidates are drawn from them. */
+/* What an image model gives: which head its outputs have, and how candidates are drawn from them. */
 #ifndef ABR_VISION_HEAD_H
 #define ABR_VISION_HEAD_H
 
@@ -12,8 +12,8 @@ typedef enum { ABR_EITHER_UNITS, ABR_ONLY_PIXELS, ABR_ONLY_FRACTIONS } abr_units
 
 /* Where one model's boxes and scores are. The boxes are the first four columns of their output. */
 typedef struct {
-    abr_layout layout;
-    bool guessed;       /* The caller did not name the layout. */
+    abr_layout type;
+    bool guessed;       /* The caller did not name the head. */
     size_t class_count; /* 0 if the outputs do not say. */
     size_t boxes_output, scores_output;
     int64_t first_score;   /* Its column. */
@@ -25,7 +25,7 @@ typedef struct {
     abr_units units;
 } abr_head;
 
-/* A row of the table of heads: what the models of one layout share, and what their framework does by default. */
+/* A row of the table of heads: what the models of one head share, and what their framework does by default. */
 typedef struct {
     const char *name;
     /* Fills in a head whose `layout` and `guessed` are set; false if the outputs do not fit it. */
@@ -37,12 +37,12 @@ typedef struct {
     bool has_objectness;
     float iou; /* For NMS; 0 if it needs none. */
     bool across_classes;
-} abr_family;
+} abr_head_info;
 
-/* NULL past the last layout. */
-const abr_family *abr_family_of(abr_layout layout);
+/* NULL past the last head. */
+const abr_head_info *abr_head_info_of(abr_layout layout);
 
-/* Finds the layout if `wanted` is ABR_LAYOUT_AUTO, and checks that the outputs fit it. */
+/* Finds the head if `wanted` is ABR_LAYOUT_AUTO, and checks that the outputs fit it. */
 bool abr_head_recognise(abr_head *head, abr_layout wanted, const abr_evidence *evidence, abr_error *err);
 
 /* Adds SelectCandidates for the first sample of the outputs, and returns the number of anchors. */

@@ -29,8 +29,8 @@ static bool hides_extras(const abr_head *head, const abr_evidence *e, const abr_
     const abr_origin last = abr_column_origin(e, output, axis, output->shape.dims[axis] - 1);
     if (!last.concat || !abr_computes_sigmoid(e))
         return false;
-    /* Key points end with a probability, and a sketch has no columns but the outer two. */
-    const abr_origin first = e->sketched && head->anchors_last && !e->label_count
+    /* Key points end with a probability, and a stub graph has no columns but the outer two. */
+    const abr_origin first = e->is_stub && head->anchors_last && !e->label_count
                                  ? abr_first_origin(e, last.concat->inputs[last.concat->input_count - 1])
                                  : abr_column_origin(e, output, axis, head->first_score);
     return is_arithmetic(first) || is_arithmetic(last);
@@ -41,7 +41,7 @@ static int64_t count_classes(const abr_head *head, const abr_evidence *e, int ax
 {
     const abr_value *output = e->outputs[head->scores_output];
     int64_t count = 0;
-    while (!e->sketched && columns <= MOST_FOLLOWED_COLUMNS && count < columns &&
+    while (!e->is_stub && columns <= MOST_FOLLOWED_COLUMNS && count < columns &&
            abr_is_probability(abr_column_origin(e, output, axis, head->first_score + count)))
         count++;
     if (count)
@@ -62,7 +62,7 @@ bool abr_match_rows(abr_head *head, const abr_evidence *e)
 {
     const abr_shape *shape = &e->outputs[0]->shape;
     const int axis = head->anchors_last ? 1 : 2;
-    head->first_score = 4 + abr_family_of(head->layout)->has_objectness;
+    head->first_score = 4 + abr_head_info_of(head->type)->has_objectness;
     if (shape->rank != 3 || shape->dims[axis] <= head->first_score)
         return false;
     head->class_count = count_classes(head, e, axis, shape->dims[axis] - head->first_score);
@@ -101,7 +101,7 @@ bool abr_match_pair(abr_head *head, const abr_evidence *e)
         return false;
     /* With four classes, only names tell the two apart. Where they do not, the DETRs have their logits first. */
     const char *first = e->network->declared_outputs[0].name;
-    const bool boxes_first = strstr(first, "box") || strcmp(first, "dets") == 0 || head->layout == ABR_LAYOUT_YOLO_NAS;
+    const bool boxes_first = strstr(first, "box") || strcmp(first, "dets") == 0 || head->type == ABR_LAYOUT_YOLO_NAS;
     head->boxes_output = a->dims[2] == b->dims[2] ? !boxes_first : b->dims[2] == 4;
     head->scores_output = !head->boxes_output;
     head->class_count = e->outputs[head->scores_output]->shape.dims[2];

@@ -1,4 +1,4 @@
-/* Telling layouts apart. Shapes come first; where two layouts share one, the metadata and the graph decide. */
+/* Telling heads apart. Shapes come first; where two heads share one, the metadata and the graph decide. */
 #include "vision/head.h"
 
 #include "base/numbers.h"
@@ -13,10 +13,10 @@ enum { MOST_FINISHED_BOXES = 1000, POSE_COLUMNS = 6 + 3 * 17 };
 /* What guess() gives: the rest of a head is left to its family's `match`. */
 static abr_head guessed(abr_layout layout, abr_units units)
 {
-    return (abr_head){ .layout = layout, .guessed = true, .units = units };
+    return (abr_head){ .type = layout, .guessed = true, .units = units };
 }
 
-static const abr_head undecided = { .layout = ABR_LAYOUT_AUTO };
+static const abr_head undecided = { .type = ABR_LAYOUT_AUTO };
 
 static bool is_among(const char *word, const char *const *words, size_t count)
 {
@@ -135,7 +135,7 @@ static bool has_finished_rows(const abr_evidence *e, bool is_rtdetr)
     return abr_has_layer(e->network, "NonMaxSuppression") || metadata_has(e, "args", "'nms': True") ||
            abr_metadata_is(e->network, "end2end", "True") ||
            (!is_rtdetr && abr_has_layer(e->network, "TopK") &&
-            (e->sketched || abr_is_class_number(abr_column_origin(e, e->outputs[0], 2, 5))));
+            (e->is_stub || abr_is_class_number(abr_column_origin(e, e->outputs[0], 2, 5))));
 }
 
 /* A few hundred rows, with no sign of who chose them. */
@@ -192,15 +192,15 @@ static abr_head guess(const abr_evidence *e)
 
 static bool matches(abr_head *head, const abr_evidence *e)
 {
-    const abr_family *family = abr_family_of(head->layout);
-    return family->match && e->outputs[0]->type == ABR_FLOAT32 && abr_shape_elements(&e->outputs[0]->shape) &&
-           family->match(head, e);
+    const abr_head_info *info = abr_head_info_of(head->type);
+    return info->match && e->outputs[0]->type == ABR_FLOAT32 && abr_shape_elements(&e->outputs[0]->shape) &&
+           info->match(head, e);
 }
 
 /* An oriented head has one column after its scores, and turns its boxes by that angle. */
 static bool seems_oriented(const abr_head *head, const abr_evidence *e)
 {
-    if (abr_family_of(head->layout)->match != abr_match_yolov8)
+    if (abr_head_info_of(head->type)->match != abr_match_yolov8)
         return false;
     const size_t columns = e->outputs[0]->shape.dims[head->anchors_last ? 1 : 2] - 4;
     if (columns == e->label_count)
@@ -233,10 +233,10 @@ static void append(phrase *p, const char *separator, const char *item)
         memcpy(p->text + sizeof p->text - sizeof "...", "...", sizeof "...");
 }
 
-/* Whether a layout is worth naming: it fits, reads what the model gives, and has more anchors than columns. */
+/* Whether a head is worth naming: it fits, reads what the model gives, and has more anchors than columns. */
 static bool is_a_choice(abr_layout layout, const abr_evidence *e)
 {
-    abr_head head = { .layout = layout };
+    abr_head head = { .type = layout };
     if (!matches(&head, e))
         return false;
     if (abr_match_pair(&(abr_head){ 0 }, e))
@@ -256,7 +256,7 @@ static bool refuse(abr_layout wanted, const abr_evidence *e, abr_error *err)
         return abr_fail(err, ABR_BAD_ARGUMENT,
                         "the outputs (%s) do not fit --layout %s; --layout raw hands over any tensors", outputs.text,
                         abr_layout_name(wanted));
-    for (abr_layout layout = 0; abr_family_of(layout); layout++)
+    for (abr_layout layout = 0; abr_head_info_of(layout); layout++)
         if (is_a_choice(layout, e))
             append(&choices, ", ", abr_layout_name(layout));
     const bool classifies = strcmp(choices.text, "classifier") == 0;
@@ -272,7 +272,7 @@ static bool recognise(abr_head *head, abr_layout wanted, const abr_evidence *e, 
     if (task && is_among(task, map_tasks, ABR_COUNT(map_tasks)))
         return abr_fail(err, ABR_UNSUPPORTED,
                         "its task is %s, which gives maps and not objects: give --layout raw for the tensors", task);
-    *head = wanted == ABR_LAYOUT_AUTO ? guess(e) : (abr_head){ .layout = wanted };
+    *head = wanted == ABR_LAYOUT_AUTO ? guess(e) : (abr_head){ .type = wanted };
     const bool fits = matches(head, e);
     if (abr_metadata_is(e->network, "task", "obb") || (fits && head->guessed && seems_oriented(head, e)))
         return abr_fail(
@@ -290,7 +290,7 @@ static bool recognise(abr_head *head, abr_layout wanted, const abr_evidence *e, 
 
 bool abr_head_recognise(abr_head *head, abr_layout wanted, const abr_evidence *e, abr_error *err)
 {
-    *head = (abr_head){ .layout = wanted };
+    *head = (abr_head){ .type = wanted };
     if (wanted == ABR_LAYOUT_RAW || recognise(head, wanted, e, err))
         return true;
     *head = (abr_head){ 0 };

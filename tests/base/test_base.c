@@ -1,7 +1,7 @@
 #include "support/test.h"
 
 #include "base/cgroup.h"
-#include "base/pool.h"
+#include "base/thread_pool.h"
 
 #include <semaphore.h>
 #include <stdatomic.h>
@@ -27,7 +27,7 @@ static void run_loops(abr_task *task, abr_worker *worker)
 {
     counting_task *t = (counting_task *)task;
     for (int loop = 1; loop <= LOOPS; loop++) {
-        abr_worker_share(worker, TILES, count_tile, t);
+        abr_parallel_for(worker, TILES, count_tile, t);
         for (int tile = 0; tile < TILES; tile++)
             t->in_step = t->in_step && t->runs[tile] == loop;
     }
@@ -38,20 +38,20 @@ static void every_tile_runs_once_before_its_loop_returns(void **state)
 {
     (void)state;
     for (int threads = 1; threads <= 9; threads += 2) {
-        abr_pool *pool = abr_pool_create(threads, NULL, NULL, NULL);
+        abr_thread_pool *pool = abr_thread_pool_create(threads, NULL, NULL, NULL);
         require(pool);
         sem_t ended;
         sem_init(&ended, 0, 0);
         counting_task tasks[TASKS];
         for (int i = 0; i < TASKS; i++) {
             tasks[i] = (counting_task){ .task = { run_loops, .takes_help = true }, .in_step = true, .ended = &ended };
-            abr_pool_post(pool, &tasks[i].task);
+            abr_thread_pool_post(pool, &tasks[i].task);
         }
         for (int i = 0; i < TASKS; i++)
             sem_wait(&ended);
         for (int i = 0; i < TASKS; i++)
             assert_true(tasks[i].in_step);
-        abr_pool_destroy(pool);
+        abr_thread_pool_destroy(pool);
     }
 }
 

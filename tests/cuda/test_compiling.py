@@ -8,7 +8,7 @@ import pytest
 from reference.cases import Cases
 from reference.exactness import infer_arguments
 
-KINDS = {"product", "pack", "window", "resize", "map", "lines", "top", "frame", "select", "measure"}
+KINDS = {"gemm", "pack", "window", "resize", "map", "lines", "top", "frame", "select", "measure"}
 WIDEST = 80  # The channels of the tile that needs the most registers.
 
 
@@ -71,5 +71,5 @@ def test_every_kernel_compiles_and_spills_nothing(abreast, cuda, nvidia, tmp_pat
         assert f"for 'sm_{sm}'" in report and "warning" not in report, report
         assert set(re.findall(r"(\d+) bytes spill", report)) == {"0"}, report
         # An array that is indexed by a variable stays in memory, which is no spill.
-        if folder.name.startswith("product"):
+        if folder.name.startswith("gemm"):
             assert set(re.findall(r"(\d+) bytes stack frame", report)) == {"0"}, report

@@ -1,8 +1,8 @@
 /* The linker sends the library's allocations through the functions here, which count them. */
 #include "support/rig.h"
 
-#include "base/recycler.h"
-#include "engine/bindings.h"
+#include "base/buffer_pool.h"
+#include "engine/plan_cache.h"
 
 #include <sys/types.h>
 
@@ -38,7 +38,7 @@ static void a_running_plan_allocates_nothing(void **state)
     abr_rig *rig = *state;
     allocations = 0;
     run(rig);
-    assert_true(allocations > 0); /* The first run takes its lane, which shows that counting works. */
+    assert_true(allocations > 0); /* The first run takes its workspace, which shows that counting works. */
     allocations = 0;
     for (int i = 0; i < 20; i++)
         run(rig);
@@ -74,7 +74,7 @@ static void plans_share_one_copy_of_the_weights_and_one_lane(void **state)
     settings.fit = ABR_FIT_STRETCH;
     rig->request.settings = &settings;
     for (int round = 0; round < 2; round++)
-        for (int i = 2 * ABR_KEPT_BINDINGS; i--;) { /* More than are kept, so every one is planned again. */
+        for (int i = 2 * ABR_CACHED_PLANS; i--;) { /* More than are kept, so every one is planned again. */
             settings.height = 32 * (1 + i / 12);
             settings.width = 32 * (1 + i % 12);
             run(rig);
@@ -88,16 +88,17 @@ static void plans_share_one_copy_of_the_weights_and_one_lane(void **state)
 static void a_very_large_block_is_kept_beside_small_ones(void **state)
 {
     (void)state;
-    abr_recycler *recycler = abr_recycler_create(NULL, NULL);
+    abr_buffer_pool *buffer_pool = abr_buffer_pool_create(NULL, NULL);
     for (int round = 0; round < 2; round++) {
         allocations = 0;
-        void *large = abr_recycler_take(recycler, 200 << 20, NULL), *small = abr_recycler_take(recycler, 100, NULL);
+        void *large = abr_buffer_pool_acquire(buffer_pool, 200 << 20, NULL),
+             *small = abr_buffer_pool_acquire(buffer_pool, 100, NULL);
         require(large && small);
-        abr_recycler_give(large);
-        abr_recycler_give(small);
+        abr_buffer_pool_release(large);
+        abr_buffer_pool_release(small);
         assert_int_equal(allocations, round ? 0 : 2);
     }
-    abr_recycler_destroy(recycler);
+    abr_buffer_pool_destroy(buffer_pool);
 }
 
 int main(void)

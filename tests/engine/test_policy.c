@@ -254,20 +254,20 @@ static void a_long_job_does_not_hold_up_claims_that_want_all_cores(void **state)
     assert_int_equal(abr_costs_choose(&sim->costs, 2, 2, false), ABR_ARRANGE_TOGETHER);
 
     abr_costs unknown = { 0 };
-    abr_queue queues[2] = { { .priority = 1 }, { .priority = 1 } };
-    abr_claim slow = { &queues[0], .costs = &unknown }, quick = { &queues[1], .costs = &sim->costs };
+    abr_request_queue queues[2] = { { .priority = 1 }, { .priority = 1 } };
+    abr_queued_request slow = { &queues[0], .costs = &unknown }, quick = { &queues[1], .costs = &sim->costs };
     abr_policy policy = { .cores = 2, .most_bytes = 1 };
     abr_policy_add(&policy, &slow, 0);
-    assert_ptr_equal(abr_policy_decide(&policy, 0).claim, &slow);
+    assert_ptr_equal(abr_policy_decide(&policy, 0).request, &slow);
     abr_policy_add(&policy, &quick, 0);
-    assert_ptr_equal(abr_policy_decide(&policy, 0).claim, &quick);
+    assert_ptr_equal(abr_policy_decide(&policy, 0).request, &quick);
     assert_int_equal(quick.arrangement, ABR_ARRANGE_PER_CORE);
 
     /* A job like its own is worth waiting for. */
     abr_policy_end(&policy, &slow, NULL);
     slow.costs = &sim->costs;
     abr_policy_add(&policy, &slow, 0);
-    abr_policy_add(&policy, &(abr_claim){ &queues[0], .costs = &sim->costs }, 0);
+    abr_policy_add(&policy, &(abr_queued_request){ &queues[0], .costs = &sim->costs }, 0);
     assert_int_equal(abr_policy_decide(&policy, 0).action, ABR_POLICY_WAIT);
     abr_simulation_destroy(sim);
 }

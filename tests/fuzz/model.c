@@ -50,11 +50,11 @@ static void run_if_small(abr_model *model)
             return;
     }
     abr_error error;
-    abr_binding *binding = abr_model_bind(model, &(abr_plan_key){ .inputs = shapes }, &error);
-    if (binding && binding->plan->samples == 1 && is_small(&binding->graph))
+    abr_compiled_graph *compiled = abr_model_compile(model, &(abr_plan_key){ .inputs = shapes }, &error);
+    if (compiled && compiled->plan->samples == 1 && is_small(&compiled->graph))
         abr_result_unref(abr_model_run(
             model, &(abr_request){ sizeof(abr_request), .inputs = inputs, .input_count = count }, &error));
-    abr_binding_unref(binding);
+    abr_compiled_graph_unref(compiled);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

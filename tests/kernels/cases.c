@@ -68,10 +68,10 @@ static void check_gemm(abr_check *c)
 
 static void check_finish(abr_check *c)
 {
-    abr_finish f = { .rows = PICK(0, 9),
-                     .columns = PICK(0, 67),
-                     .residual_first = PICK(0, 1),
-                     .activation = { PICK(0, ABR_ACT_COUNT - 1), 0.2f, 0.5f } };
+    abr_epilogue_args f = { .rows = PICK(0, 9),
+                            .columns = PICK(0, 67),
+                            .residual_first = PICK(0, 1),
+                            .activation = { PICK(0, ABR_ACT_COUNT - 1), 0.2f, 0.5f } };
     f.y_stride = f.columns + PICK(0, 1);
     f.x_stride = f.columns + PICK(0, 1);
     f.residual_stride = f.columns + PICK(0, 1);
@@ -84,9 +84,9 @@ static void check_finish(abr_check *c)
     f.residual = PICK(0, 1) ? abr_check_random(c, abr_check_span(f.rows, f.residual_stride, f.columns, 1), 1) : NULL;
     const outputs y = make_outputs(c, abr_check_span(f.rows, f.y_stride, f.columns, 1));
     f.y = y.want;
-    abr_kernels_c.finish(&f);
+    abr_kernels_c.epilogue(&f);
     f.y = y.got;
-    c->isa->finish(&f);
+    c->isa->epilogue(&f);
     const bool cancels = f.residual || f.activation.kind >= ABR_ACT_HARD_SIGMOID;
     compare(c, y, cancels ? 2e-6f : 1e-30f, 1e-6f + 1e-7f * limit);
 }
@@ -337,20 +337,20 @@ static uint64_t hold_and_move(abr_check c_at_start, const abr_kernels *k, float 
     p.stride = p.channels + PICK(0, 2);
     *floats = abr_check_span(count, p.stride, p.channels, 1);
     p.x = abr_check_random(c, *floats, 1);
-    p.held = abr_check_bytes(c, count * p.channels * (p.narrow ? 2 : 4));
+    p.cached = abr_check_bytes(c, count * p.channels * (p.narrow ? 2 : 4));
     static const uint32_t odd_bits[] = { 0xffffffff, 0x7f7fffff, 0xff800000, 0x80000000 };
     memcpy((float *)p.x + PICK(0, *floats - 1), &odd_bits[PICK(0, 3)], sizeof *p.x);
-    k->settle(&p, 0, all, 0);
+    k->cache_update(&p, 0, all, 0);
     for (size_t moves = PICK(0, count); moves--;)
         ((float *)p.x)[PICK(0, *floats - 1)] += PICK(0, 1) ? 1e-6f : 1;
     const uint64_t tested = any_pixels(c, count), stored = ~any_pixels(c, count) & all;
-    const uint64_t over = k->settle(&p, tested, stored, p.narrow || PICK(0, 1) ? 0.1f : 0);
+    const uint64_t over = k->cache_update(&p, tested, stored, p.narrow || PICK(0, 1) ? 0.1f : 0);
     *recalled = p.x = abr_check_random(c, *floats, 1);
-    k->recall(&p, any_pixels(c, count));
+    k->cache_load(&p, any_pixels(c, count));
     return over;
 }
 
-static void check_held(abr_check *c)
+static void check_cached(abr_check *c)
 {
     outputs y;
     const uint64_t want = hold_and_move(*c, &abr_kernels_c, &y.want, &y.count);
@@ -390,7 +390,7 @@ const abr_check_case abr_check_cases[] = {
     { "blend_mosaic", check_blend_mosaic },
     { "develop", check_develop },
     { "color", check_color },
-    { "settle and recall", check_held },
+    { "settle and recall", check_cached },
     { "add_squares", check_add_squares },
     { 0 },
 };

@@ -31,53 +31,53 @@ void abr_simulation_destroy(abr_simulation *sim)
     free(sim);
 }
 
-static abr_simulated_camera *camera_of(const abr_claim *claim)
+static abr_simulated_camera *camera_of(const abr_queued_request *request)
 {
-    return (abr_simulated_camera *)((char *)claim->queue - offsetof(abr_simulated_camera, queue));
+    return (abr_simulated_camera *)((char *)request->queue - offsetof(abr_simulated_camera, queue));
 }
 
 static void submit(abr_simulation *sim, abr_simulated_camera *c, int64_t capture_ns)
 {
-    abr_claim *older = c->claim;
-    c->claim = &c->claims[older == c->claims];
-    *c->claim = (abr_claim){ &c->queue, c->costs ? c->costs : &sim->costs, 1, .capture_ns = capture_ns };
+    abr_queued_request *older = c->request;
+    c->request = &c->claims[older == c->claims];
+    *c->request = (abr_queued_request){ &c->queue, c->costs ? c->costs : &sim->costs, 1, .capture_ns = capture_ns };
     if (older)
-        abr_policy_succeed(&sim->policy, older, c->claim, sim->now_ns);
+        abr_policy_succeed(&sim->policy, older, c->request, sim->now_ns);
     else
-        abr_policy_add(&sim->policy, c->claim, sim->now_ns);
+        abr_policy_add(&sim->policy, c->request, sim->now_ns);
 }
 
 static void capture(abr_simulation *sim, abr_simulated_camera *c)
 {
     c->frames++;
     c->next_ns += c->period_ns;
-    if (!c->claim || c->claim->waiting) {
-        c->displaced += c->claim != NULL;
+    if (!c->request || c->request->waiting) {
+        c->displaced += c->request != NULL;
         submit(sim, c, sim->now_ns);
         return;
     }
     c->displaced += c->holds;
     c->holds = true;
-    c->held_ns = sim->now_ns;
+    c->pending_ns = sim->now_ns;
 }
 
-static double width_of(const abr_simulation *sim, const abr_claim *job)
+static double width_of(const abr_simulation *sim, const abr_queued_request *job)
 {
     return job->takes_help ? (double)sim->machine.cores / (double)sim->policy.running : 1;
 }
 
 /* The whole job's time, if things stayed as they are. */
-static double duration_ns(const abr_simulation *sim, const abr_claim *job)
+static double duration_ns(const abr_simulation *sim, const abr_queued_request *job)
 {
     const abr_machine *m = &sim->machine;
     double size = abr_size_of_work(camera_of(job)->work);
-    for (const abr_claim *claim = job->next; claim; claim = claim->next)
-        size += abr_size_of_work(camera_of(claim)->work) * (1 - m->batching);
+    for (const abr_queued_request *request = job->next; request; request = request->next)
+        size += abr_size_of_work(camera_of(request)->work) * (1 - m->batching);
     const double crowd = m->cores > 1 ? (double)(sim->policy.running - 1) / (m->cores - 1) : 0;
     return size * (double)m->frame_ns * (m->serial + (1 - m->serial) / width_of(sim, job)) * (1 + m->crowding * crowd);
 }
 
-/* A held frame goes on at once. One that comes during the callback waits for it. */
+/* A pending frame goes on at once. One that comes during the callback waits for it. */
 static void hand_over(abr_simulation *sim, abr_simulated_camera *c)
 {
     c->returns_ns = sim->now_ns + (c->holds ? 0 : CALLBACK_NS);
@@ -86,30 +86,30 @@ static void hand_over(abr_simulation *sim, abr_simulated_camera *c)
 static void end_job(abr_simulation *sim, abr_simulated_camera *leader)
 {
     abr_timing timing = { sim->now_ns - leader->started_ns, .core_ns = (int64_t)leader->core_ns };
-    for (const abr_claim *claim = leader->claim; claim; claim = claim->next, timing.requests++)
-        timing.size += abr_size_of_work(camera_of(claim)->work);
-    for (abr_claim *claim = leader->claim; claim; claim = claim->next) {
-        abr_simulated_camera *c = camera_of(claim);
+    for (const abr_queued_request *request = leader->request; request; request = request->next, timing.requests++)
+        timing.size += abr_size_of_work(camera_of(request)->work);
+    for (abr_queued_request *request = leader->request; request; request = request->next) {
+        abr_simulated_camera *c = camera_of(request);
         const int64_t core_ns = (int64_t)(leader->core_ns * abr_size_of_work(c->work) / timing.size);
-        abr_policy_charge(&sim->policy, claim, core_ns, c->work);
-        assert_true(claim->capture_ns > c->last_capture_ns);
-        c->last_capture_ns = claim->capture_ns;
+        abr_policy_charge(&sim->policy, request, core_ns, c->work);
+        assert_true(request->capture_ns > c->last_capture_ns);
+        c->last_capture_ns = request->capture_ns;
         c->results++;
         c->total_core_ns += core_ns;
-        c->latency_ns = sim->now_ns - claim->capture_ns;
+        c->latency_ns = sim->now_ns - request->capture_ns;
         c->most_latency_ns = abr_max(c->most_latency_ns, c->latency_ns);
         c->late += c->queue.deadline_ns && c->latency_ns > c->queue.deadline_ns;
         hand_over(sim, c);
     }
     leader->left = 0;
-    abr_policy_end(&sim->policy, leader->claim, &timing);
+    abr_policy_end(&sim->policy, leader->request, &timing);
 }
 
 static void decide(abr_simulation *sim)
 {
     abr_decision d;
     while ((d = abr_policy_decide(&sim->policy, sim->now_ns)).action != ABR_POLICY_WAIT) {
-        abr_simulated_camera *c = camera_of(d.claim);
+        abr_simulated_camera *c = camera_of(d.request);
         if (d.action == ABR_POLICY_DROP) {
             c->hopeless++;
             hand_over(sim, c);
@@ -129,21 +129,21 @@ static void advance(abr_simulation *sim, int64_t end_ns)
     for (const abr_simulated_camera *c = sim->cameras; c != sim->cameras + sim->count; c++) {
         next_ns = abr_min(next_ns, abr_min(c->next_ns, c->returns_ns ? c->returns_ns : ABR_NEVER));
         if (c->left > 0)
-            next_ns = abr_min(next_ns, sim->now_ns + (int64_t)ceil(c->left * duration_ns(sim, c->claim)));
+            next_ns = abr_min(next_ns, sim->now_ns + (int64_t)ceil(c->left * duration_ns(sim, c->request)));
     }
     const double passed_ns = (double)(next_ns - sim->now_ns);
     for (abr_simulated_camera *c = sim->cameras; c != sim->cameras + sim->count; c++)
         if (c->left > 0) {
-            const double left = c->left - passed_ns / duration_ns(sim, c->claim);
-            c->left = left * duration_ns(sim, c->claim) < 1 ? -1 : left;
-            c->core_ns += passed_ns * width_of(sim, c->claim);
+            const double left = c->left - passed_ns / duration_ns(sim, c->request);
+            c->left = left * duration_ns(sim, c->request) < 1 ? -1 : left;
+            c->core_ns += passed_ns * width_of(sim, c->request);
         }
     sim->now_ns = next_ns;
 }
 
 static int64_t under_way(const abr_simulated_camera *c)
 {
-    return c->holds + (c->claim && !c->returns_ns);
+    return c->holds + (c->request && !c->returns_ns);
 }
 
 void abr_simulation_run(abr_simulation *sim, int64_t duration)
@@ -156,9 +156,9 @@ void abr_simulation_run(abr_simulation *sim, int64_t duration)
         for (abr_simulated_camera *c = sim->cameras; c != end; c++) {
             if (c->returns_ns == sim->now_ns) {
                 c->returns_ns = 0;
-                c->claim = NULL;
+                c->request = NULL;
                 if (c->holds)
-                    submit(sim, c, c->held_ns);
+                    submit(sim, c, c->pending_ns);
                 c->holds = false;
             }
             if (c->next_ns == sim->now_ns)

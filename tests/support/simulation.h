@@ -22,11 +22,11 @@ typedef struct {
     int64_t period_ns, next_ns;
     double work;
     abr_costs *costs; /* NULL for the simulation's. */
-    abr_queue queue;
+    abr_request_queue queue;
 
-    abr_claim claims[2], *claim; /* `claim` is waiting, running or in the callback. */
+    abr_queued_request claims[2], *request; /* `request` is waiting, running or in the callback. */
     bool holds;
-    int64_t held_ns, returns_ns;
+    int64_t pending_ns, returns_ns;
     double left, core_ns; /* Of the job that it leads: the share to do, and the time used. */
     int64_t started_ns;
 

@@ -1,9 +1,9 @@
 /* The CPU back end: its programs, and a job's walk through a plan. */
+#include "backend/cpu/incremental/cache_planner.h"
 #include "backend/cpu/incremental/run.h"
-#include "backend/cpu/incremental/tracker.h"
 #include "backend/prepare.h"
 #include "graph/demand.h"
-#include "graph/integers.h"
+#include "graph/qdq.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -13,10 +13,10 @@ typedef struct {
     const abr_kernels *kernels;
     int threads;
     abr_weights weights;
-    /* The lanes that no job is using. Jobs run on workers, so there are never more than those. */
+    /* The workspaces that no job is using. Jobs run on workers, so there are never more than those. */
     pthread_mutex_t lock;
-    size_t lane_count;
-    abr_pages lanes[];
+    size_t workspace_count;
+    abr_pages workspaces[];
 } cpu_program;
 
 static abr_program *create(abr_target target, abr_error *err)
@@ -39,14 +39,14 @@ static abr_program *create(abr_target target, abr_error *err)
 static void destroy(abr_program *base)
 {
     cpu_program *program = (cpu_program *)base;
-    for (size_t i = 0; i < program->lane_count; i++)
-        abr_pages_free(&program->lanes[i]);
+    for (size_t i = 0; i < program->workspace_count; i++)
+        abr_pages_free(&program->workspaces[i]);
     abr_weights_free(&program->weights);
     pthread_mutex_destroy(&program->lock);
     free(program);
 }
 
-abr_plan *abr_cpu_plan_graph(abr_plan base, abr_graph *graph, abr_holding holding)
+abr_plan *abr_cpu_plan_graph(abr_plan base, abr_graph *graph, abr_cache_mode cache_mode)
 {
     if (!abr_graph_ok(graph))
         return NULL;
@@ -56,19 +56,19 @@ abr_plan *abr_cpu_plan_graph(abr_plan base, abr_graph *graph, abr_holding holdin
                       .weights = &program->weights,
                       .threads = program->threads,
                       .last_step = &p.steps };
-    abr_graph_use_integers(graph);
+    abr_graph_fuse_qdq(graph);
     abr_graph_defer(graph);
-    abr_tracker_start(&p, holding);
+    abr_cache_planner_start(&p, cache_mode);
     abr_cpu_lower(&p);
-    const abr_tracking *tracking = abr_tracker_finish(&p);
+    const abr_incremental_plan *incremental = abr_cache_planner_finish(&p);
     abr_step_info *infos = abr_graph_alloc(graph, p.step_count, sizeof *infos);
     abr_cpu_plan *made = abr_graph_alloc(graph, 1, sizeof *made);
     if (!made)
         return NULL;
-    base.lane_bytes = abr_lane_lay_out(&p.lane);
+    base.workspace_bytes = abr_workspace_lay_out(&p.workspace);
     base.steps = infos;
     base.step_count = p.step_count;
-    *made = (abr_cpu_plan){ base, p.steps, tracking };
+    *made = (abr_cpu_plan){ base, p.steps, incremental };
     for (const abr_step *step = p.steps; step; step = step->next)
         *infos++ = step->info;
     return &made->base;
@@ -76,36 +76,36 @@ abr_plan *abr_cpu_plan_graph(abr_plan base, abr_graph *graph, abr_holding holdin
 
 static abr_plan *plan(abr_program *program, const abr_plan_spec *spec, abr_graph *graph)
 {
-    return abr_cpu_plan_graph(abr_prepare(program, spec, graph), graph, spec->key.holding);
+    return abr_cpu_plan_graph(abr_prepare(program, spec, graph), graph, spec->key.cache_mode);
 }
 
 static size_t state_bytes(const abr_plan *made, const abr_picture *picture)
 {
-    return abr_state_bytes(((const abr_cpu_plan *)made)->tracking, picture);
+    return abr_state_bytes(((const abr_cpu_plan *)made)->incremental, picture);
 }
 
-static bool take_lane(cpu_program *program, size_t bytes, abr_pages *lane, abr_error *err)
+static bool take_workspace(cpu_program *program, size_t bytes, abr_pages *workspace, abr_error *err)
 {
     pthread_mutex_lock(&program->lock);
-    *lane = program->lane_count ? program->lanes[--program->lane_count] : (abr_pages){ 0 };
+    *workspace = program->workspace_count ? program->workspaces[--program->workspace_count] : (abr_pages){ 0 };
     pthread_mutex_unlock(&program->lock);
-    if (lane->data && lane->bytes >= bytes)
+    if (workspace->data && workspace->bytes >= bytes)
         return true;
-    abr_pages_free(lane);
-    return abr_pages_allocate(lane, bytes, true, err);
+    abr_pages_free(workspace);
+    return abr_pages_allocate(workspace, bytes, true, err);
 }
 
-static void return_lane(cpu_program *program, abr_pages lane)
+static void return_workspace(cpu_program *program, abr_pages workspace)
 {
     pthread_mutex_lock(&program->lock);
-    program->lanes[program->lane_count++] = lane;
+    program->workspaces[program->workspace_count++] = workspace;
     pthread_mutex_unlock(&program->lock);
 }
 
 static void run_plan(const abr_cpu_plan *made, abr_pass *pass)
 {
-    if (made->tracking) {
-        abr_run_incrementally(made->tracking, pass);
+    if (made->incremental) {
+        abr_run_incrementally(made->incremental, pass);
         return;
     }
     for (const abr_step *step = made->steps; step && abr_sample_ok(pass->sample); step = step->next)
@@ -118,11 +118,11 @@ static void run_sample(const abr_plan *made, abr_sample *sample, abr_worker *wor
     cpu_program *program = (cpu_program *)made->program;
     sample->started_ns = sample->prepared_ns = abr_now_ns();
     const int64_t helped_ns = abr_worker_helped_ns(worker);
-    abr_pages lane;
-    if (take_lane(program, made->lane_bytes, &lane, &sample->error)) {
+    abr_pages workspace;
+    if (take_workspace(program, made->workspace_bytes, &workspace, &sample->error)) {
         run_plan((const abr_cpu_plan *)made,
-                 &(abr_pass){ program->kernels, sample, lane.data, worker, .timed_ns = sample->started_ns });
-        return_lane(program, lane);
+                 &(abr_pass){ program->kernels, sample, workspace.data, worker, .timed_ns = sample->started_ns });
+        return_workspace(program, workspace);
     }
     sample->finished_ns = abr_now_ns();
     sample->core_ns = sample->finished_ns - sample->started_ns + abr_worker_helped_ns(worker) - helped_ns;

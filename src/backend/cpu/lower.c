@@ -1,5 +1,5 @@
 /* The CPU's part in lowering a graph: which step each node becomes. */
-#include "backend/cpu/incremental/tracker.h"
+#include "backend/cpu/incremental/cache_planner.h"
 
 typedef struct {
     void (*plan)(abr_planner *p, abr_place out); /* NULL for the primitives that only rearrange. */
@@ -26,11 +26,10 @@ static step_rule rule_for(const abr_node *node)
 {
     if (abr_is_float_function(node))
         return (step_rule){ abr_plan_arithmetic, true };
-    if (abr_maps_bytes(node))
-        return (step_rule){ abr_plan_byte_map, true };
+    if (abr_is_qelementwise(node))
+        return (step_rule){ abr_plan_qelementwise, true };
     if ((node->primitive == ABR_CONV || node->primitive == ABR_POOL) && node->inputs[0]->type == ABR_UINT8)
-        return (step_rule){ node->primitive == ABR_POOL || abr_is_depthwise(node) ? abr_plan_byte_window
-                                                                                  : abr_plan_byte_conv,
+        return (step_rule){ node->primitive == ABR_POOL || abr_is_depthwise(node) ? abr_plan_qwindow : abr_plan_qconv,
                             true };
     if (abr_is_float_reduction(node))
         return (step_rule){ abr_plan_reduce, false };
@@ -59,7 +58,7 @@ static void lower_node(abr_lowering *l, abr_place out)
 {
     abr_planner *p = (abr_planner *)l;
     const abr_node *node = l->node;
-    abr_track_before(p, out);
+    abr_cache_before_node(p, out);
     if (node->demand && node->primitive == ABR_CONV)
         p->found_region = abr_plan_demand(p);
     else
@@ -68,13 +67,15 @@ static void lower_node(abr_lowering *l, abr_place out)
         abr_lower_concat(l, out);
     else if (node->primitive != ABR_VIEW && abr_shape_elements(&node->output->shape))
         rule_for(node).plan(p, out);
-    abr_track_after(p, out);
+    abr_cache_after_node(p, out);
     p->found_region = NULL;
 }
 
 void abr_cpu_lower(abr_planner *p)
 {
-    p->base = (abr_lowering){ p->base.graph, place_constant, abr_plan_copy, lower_node, .will_read = abr_track_read,
-                              abr_track_copy };
+    p->base = (abr_lowering){
+        p->base.graph,         place_constant, abr_plan_copy, lower_node, .will_read = abr_cache_will_read,
+        abr_cache_copied_input
+    };
     abr_lower(&p->base);
 }

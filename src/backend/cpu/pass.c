@@ -14,7 +14,7 @@ static void run_tile(const void *context, size_t tile, void *scratch)
 
 void abr_step_share(const abr_step *step, const abr_pass *pass)
 {
-    abr_worker_share(pass->worker, abr_step_tiles(step, pass), run_tile, &(step_call){ step, pass });
+    abr_parallel_for(pass->worker, abr_step_tiles(step, pass), run_tile, &(step_call){ step, pass });
 }
 
 void abr_step_ended(const abr_step *step, abr_pass *pass)
@@ -32,7 +32,8 @@ void abr_step_ended(const abr_step *step, abr_pass *pass)
 
 void abr_step_run(const abr_step *step, abr_pass *pass)
 {
-    pass->region = step->found_region ? (const abr_region *)(pass->lane + step->found_region->index) : step->region;
+    pass->region =
+        step->found_region ? (const abr_region *)(pass->workspace + step->found_region->index) : step->region;
     pass->grain = step->grain;
     abr_step_share(step, pass);
     abr_step_ended(step, pass);

@@ -4,21 +4,21 @@
 
 #include "backend/backend.h"
 #include "backend/cpu/region.h"
-#include "backend/places.h"
+#include "backend/workspace.h"
 #include "base/numbers.h"
 
 /* One sample's way through a plan. */
 typedef struct {
     const abr_kernels *kernels;
     abr_sample *sample;
-    char *lane;
+    char *workspace;
     abr_worker *worker; /* The one that leads it. */
     /* What the spatial step that is running computes, and how many of its pixels at a time: at most its `grain`. */
     const abr_region *region;
     int64_t grain;
     /* If its pixels are next compared with a stream's, where those are, with strides in bytes. */
-    const char *held;
-    int64_t held_image, held_row, held_pixel;
+    const char *cached;
+    int64_t cached_image, cached_row, cached_pixel;
     int64_t timed_ns; /* Until when the steps' times are counted. */
     bool inferring;   /* Preparation is over. */
 } abr_pass;
@@ -44,19 +44,19 @@ struct abr_step {
     abr_step *next;
 };
 
-typedef struct abr_tracking abr_tracking;
+typedef struct abr_incremental_plan abr_incremental_plan;
 
 typedef struct {
     abr_plan base;
     abr_step *steps;
-    const abr_tracking *tracking; /* NULL unless it is incremental. */
+    const abr_incremental_plan *incremental; /* NULL unless it is incremental. */
 } abr_cpu_plan;
 
 static inline void *abr_buffer_address(const abr_buffer *buffer, const abr_pass *pass)
 {
     switch (buffer->storage) {
-    case ABR_IN_LANE:
-        return pass->lane + buffer->index;
+    case ABR_IN_WORKSPACE:
+        return pass->workspace + buffer->index;
     case ABR_IN_INPUT:
         return (void *)pass->sample->inputs[buffer->index];
     case ABR_IN_OUTPUT:
@@ -108,7 +108,7 @@ static inline abr_cursor abr_step_cursor(const abr_step *step, const abr_pass *p
 }
 
 /* Plans a prepared graph, given the plan that abr_prepare() returns. NULL if the graph has failed. */
-abr_plan *abr_cpu_plan_graph(abr_plan base, abr_graph *graph, abr_holding holding);
+abr_plan *abr_cpu_plan_graph(abr_plan base, abr_graph *graph, abr_cache_mode cache_mode);
 
 /* Runs a step on its own region. That is running its tiles, on the pass's, and then counting its time. */
 void abr_step_run(const abr_step *step, abr_pass *pass);

@@ -28,7 +28,7 @@ void *abr_plan_step(abr_planner *p, size_t bytes, abr_step_fn *run, const char *
 
 abr_place abr_plan_use(abr_planner *p, abr_place place)
 {
-    abr_lane_use(&p->lane, place.buffer, p->step_count);
+    abr_workspace_use(&p->workspace, place.buffer, p->step_count);
     return place;
 }
 

@@ -9,7 +9,7 @@
 /* About what a tile should touch: enough to dwarf the cost of claiming it. */
 #define ABR_TILE_FLOATS 16384
 
-typedef struct abr_tracker abr_tracker;
+typedef struct abr_cache_planner abr_cache_planner;
 
 typedef struct {
     abr_lowering base;
@@ -17,13 +17,13 @@ typedef struct {
     abr_weights *weights;
     int threads;
 
-    abr_buffer *found_region; /* The region of the current node, if it is a deferred convolution. */
-    abr_tracker *tracker;     /* NULL unless the plan is incremental. */
-    bool by_region;           /* It is tracked, so its last step must be spatial. */
+    abr_buffer *found_region;         /* The region of the current node, if it is a deferred convolution. */
+    abr_cache_planner *cache_planner; /* NULL unless the plan is incremental. */
+    bool by_region;                   /* It is cached, so its last step must be spatial. */
 
     abr_step *steps, **last_step;
     size_t step_count;
-    abr_lane_buffers lane;
+    abr_workspace_buffers workspace;
 } abr_planner;
 
 /* Adds the steps of the planner's graph. */
@@ -63,9 +63,9 @@ void abr_plan_direct_conv(abr_planner *p, abr_place out);
 bool abr_winograd_pays(const abr_planner *p);
 void abr_plan_winograd(abr_planner *p, abr_place out);
 void abr_plan_window(abr_planner *p, abr_place out);
-void abr_plan_byte_map(abr_planner *p, abr_place out);
-void abr_plan_byte_conv(abr_planner *p, abr_place out);
-void abr_plan_byte_window(abr_planner *p, abr_place out);
+void abr_plan_qelementwise(abr_planner *p, abr_place out);
+void abr_plan_qconv(abr_planner *p, abr_place out);
+void abr_plan_qwindow(abr_planner *p, abr_place out);
 void abr_plan_matmul(abr_planner *p, abr_place out);
 void abr_plan_resize(abr_planner *p, abr_place out);
 void abr_plan_frame(abr_planner *p, abr_place out);

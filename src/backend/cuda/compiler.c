@@ -1,6 +1,6 @@
 #include "backend/cuda/compiler.h"
 
-#include "backend/cuda/cache.h"
+#include "backend/cuda/kernel_cache.h"
 #include "base/cgroup.h"
 #include "base/numbers.h"
 
@@ -11,7 +11,7 @@
 #include <string.h>
 
 enum { SHAPE_WORDS = sizeof(abr_cuda_shape) / sizeof(int), TEXT_BYTES = 32 * SHAPE_WORDS + 1024 };
-_Static_assert(sizeof(abr_cuda_shape) == sizeof(abr_product_shape), "the words cover every shape");
+_Static_assert(sizeof(abr_cuda_shape) == sizeof(abr_gemm_shape), "the words cover every shape");
 
 #define NAME(name) #name,
 static const char *const kernel_names[] = { ABR_CUDA_KERNELS(NAME) };
@@ -134,9 +134,9 @@ static void find_image(abr_task *task, abr_worker *worker)
     char key[4 * TEXT_BYTES];
     snprintf(key, sizeof key, "%s %s %d %d %" PRIx64 " %s", c->device->base.name, c->device->architecture,
              abr_cu.driver_version, abr_cu.nvrtc_version, c->header_hash, module->source);
-    const size_t bytes = (module->image = abr_cache_read(key)) ? 0 : compile(module);
+    const size_t bytes = (module->image = abr_kernel_cache_read(key)) ? 0 : compile(module);
     if (bytes)
-        abr_cache_write(key, module->image, bytes);
+        abr_kernel_cache_write(key, module->image, bytes);
 }
 
 static bool load(abr_cuda_module *module)
@@ -155,15 +155,15 @@ bool abr_modules_load(abr_cuda_modules *modules, const abr_cuda_device *device, 
     compilation c = { device, .header_hash = ABR_HASH_START };
     for (const char *const *text = abr_cuda_header_texts; *text; text++, c.header_count++)
         c.header_hash = abr_hash(c.header_hash, *text, strlen(*text));
-    abr_pool *pool = abr_pool_create((int)abr_min(abr_cores_allowed(), MOST_COMPILERS), NULL, NULL, err);
+    abr_thread_pool *pool = abr_thread_pool_create((int)abr_min(abr_cores_allowed(), MOST_COMPILERS), NULL, NULL, err);
     if (!pool)
         return false;
     for (abr_cuda_module *module = modules->first; module; module = module->next) {
         module->task.run = find_image;
         module->compilation = &c;
-        abr_pool_post(pool, &module->task);
+        abr_thread_pool_post(pool, &module->task);
     }
-    abr_pool_destroy(pool);
+    abr_thread_pool_destroy(pool);
 
     bool loaded = true;
     for (abr_cuda_module *module = modules->first; module; module = module->next) {

@@ -10,7 +10,7 @@ typedef enum { ABR_CUDA_KERNELS(ABR_KERNEL_KIND) } abr_kernel_kind;
 
 #define ABR_SHAPE_MEMBER(name) abr_##name##_shape name;
 typedef union {
-    int words[sizeof(abr_product_shape) / sizeof(int)]; /* First, so that all of it starts as zeros. */
+    int words[sizeof(abr_gemm_shape) / sizeof(int)]; /* First, so that all of it starts as zeros. */
     abr_cuda_form form;
     ABR_CUDA_KERNELS(ABR_SHAPE_MEMBER)
 } abr_cuda_shape;

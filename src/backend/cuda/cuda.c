@@ -1,6 +1,6 @@
 /* The CUDA back end: its programs, and its entries in the interface. */
-#include "backend/cuda/proof.h"
 #include "backend/cuda/run.h"
+#include "backend/cuda/selftest.h"
 #include "backend/prepare.h"
 #include "graph/demand.h"
 
@@ -52,7 +52,7 @@ static abr_program *create(abr_target target, abr_error *err)
     }
     program->base = (abr_program){ target.network, program->device->architecture, &program->device->base };
     program->half = target.half;
-    if (abr_cuda_prove(program, err))
+    if (abr_cuda_selftest(program, err))
         return &program->base;
     destroy(&program->base);
     return NULL;
@@ -65,7 +65,7 @@ static abr_plan *plan(abr_program *base, const abr_plan_spec *spec, abr_graph *g
         return NULL;
     abr_graph_defer(graph);
     abr_cuda_plan *made =
-        abr_cuda_plan_make(prepared, graph, spec->key.holding, ((abr_cuda_program *)base)->fixed_launch);
+        abr_cuda_plan_make(prepared, graph, spec->key.cache_mode, ((abr_cuda_program *)base)->fixed_launch);
     abr_network_evict(base->network, NULL, PTRDIFF_MAX);
     return (abr_plan *)made;
 }

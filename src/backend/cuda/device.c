@@ -1,6 +1,6 @@
 #include "backend/cuda/device.h"
 
-#include "backend/cuda/lending.h"
+#include "backend/cuda/allocators.h"
 #include "base/numbers.h"
 
 #include <stdio.h>
@@ -42,28 +42,28 @@ void abr_block_free(abr_cuda_block *block)
     *block = (abr_cuda_block){ 0 };
 }
 
-abr_cuda_lanes *abr_lanes_take(abr_cuda_device *device, size_t bytes, abr_error *err)
+abr_cuda_workspace *abr_workspace_take(abr_cuda_device *device, size_t bytes, abr_error *err)
 {
-    if (!device->lanes || device->lanes->block.bytes < bytes) {
-        abr_cuda_lanes *larger = calloc(1, sizeof *larger);
+    if (!device->workspace || device->workspace->block.bytes < bytes) {
+        abr_cuda_workspace *larger = calloc(1, sizeof *larger);
         if (larger ? !abr_block_reserve(&larger->block, bytes, err) : !abr_no_memory(err)) {
             free(larger);
             return NULL;
         }
-        device->lanes = larger;
+        device->workspace = larger;
     }
-    device->lanes->references++;
-    return device->lanes;
+    device->workspace->references++;
+    return device->workspace;
 }
 
-void abr_lanes_give(abr_cuda_device *device, abr_cuda_lanes *lanes)
+void abr_workspace_give(abr_cuda_device *device, abr_cuda_workspace *workspace)
 {
-    if (!lanes || --lanes->references)
+    if (!workspace || --workspace->references)
         return;
-    if (device->lanes == lanes)
-        device->lanes = NULL;
-    abr_block_free(&lanes->block);
-    free(lanes);
+    if (device->workspace == workspace)
+        device->workspace = NULL;
+    abr_block_free(&workspace->block);
+    free(workspace);
 }
 
 void abr_device_drain(const abr_cuda_device *device)
@@ -97,17 +97,18 @@ static bool describe(abr_cuda_device *device, int number, abr_error *err)
                                                device->base.name, device->architecture, OLDEST_SM);
 }
 
-static bool furnish(abr_cuda_device *device, abr_error *err)
+static bool create_resources(abr_cuda_device *device, abr_error *err)
 {
-    const size_t slot_bytes = ABR_MOST_LAUNCH * sizeof(abr_cuda_slot);
-    for (abr_cuda_bay *bay = device->bays; bay < device->bays + ABR_COUNT(device->bays); bay++) {
-        if (!ABR_CU(err, cuMemHostAlloc, (void **)&bay->slots, slot_bytes, 0))
+    const size_t params_bytes = ABR_MOST_LAUNCH * sizeof(abr_cuda_params);
+    for (abr_cuda_launch_buffers *buffers = device->launch_buffers;
+         buffers < device->launch_buffers + ABR_COUNT(device->launch_buffers); buffers++) {
+        if (!ABR_CU(err, cuMemHostAlloc, (void **)&buffers->param_table, params_bytes, 0))
             return false;
-        for (int i = 0; i < ABR_BAY_EVENTS; i++)
-            if (!ABR_CU(err, cuEventCreate, &bay->events[i], i == ABR_ANSWERED ? ABR_CU_EVENT_DISABLE_TIMING : 0))
+        for (int i = 0; i < ABR_LAUNCH_EVENTS; i++)
+            if (!ABR_CU(err, cuEventCreate, &buffers->events[i], i == ABR_ANSWERED ? ABR_CU_EVENT_DISABLE_TIMING : 0))
                 return false;
     }
-    return abr_block_reserve(&device->slots, slot_bytes, err) &&
+    return abr_block_reserve(&device->param_table, params_bytes, err) &&
            ABR_CU(err, cuStreamCreate, &device->upload, ABR_CU_STREAM_NON_BLOCKING) &&
            ABR_CU(err, cuStreamCreate, &device->compute, ABR_CU_STREAM_NON_BLOCKING) &&
            ABR_CU(err, cuStreamCreate, &device->download, ABR_CU_STREAM_NON_BLOCKING);
@@ -115,22 +116,23 @@ static bool furnish(abr_cuda_device *device, abr_error *err)
 
 static void clear(abr_cuda_device *device)
 {
-    for (abr_cuda_bay *bay = device->bays; bay < device->bays + ABR_COUNT(device->bays); bay++) {
-        if (bay->slots)
-            abr_cu.cuMemFreeHost(bay->slots);
+    for (abr_cuda_launch_buffers *buffers = device->launch_buffers;
+         buffers < device->launch_buffers + ABR_COUNT(device->launch_buffers); buffers++) {
+        if (buffers->param_table)
+            abr_cu.cuMemFreeHost(buffers->param_table);
         for (int i = 0; i < ABR_MOST_LAUNCH; i++)
-            abr_block_free(&bay->rooms[i]);
-        for (int i = 0; i < ABR_BAY_EVENTS && bay->events[i]; i++)
-            abr_cu.cuEventDestroy_v2(bay->events[i]);
+            abr_block_free(&buffers->io[i]);
+        for (int i = 0; i < ABR_LAUNCH_EVENTS && buffers->events[i]; i++)
+            abr_cu.cuEventDestroy_v2(buffers->events[i]);
     }
-    abr_block_free(&device->slots);
+    abr_block_free(&device->param_table);
     const cu_stream streams[] = { device->upload, device->compute, device->download };
     for (size_t i = 0; i < ABR_COUNT(streams) && streams[i]; i++)
         abr_cu.cuStreamDestroy_v2(streams[i]);
 }
 
 /* Leaves what a model's description points at. */
-static void shut(abr_cuda_device *device)
+static void close_device(abr_cuda_device *device)
 {
     if (abr_device_enter(device, NULL)) {
         clear(device);
@@ -145,17 +147,17 @@ static bool start(abr_cuda_device *device, int number, abr_error *err)
 {
     if (!device->base.pin && !describe(device, number, err))
         return false;
-    abr_lending_init(device);
+    abr_allocators_init(device);
     if (!ABR_CU(err, cuDevicePrimaryCtxRetain, &device->context, device->handle))
         return false;
     pthread_mutex_init(&device->lock, NULL);
     bool ready = abr_device_enter(device, err);
     if (ready) {
-        ready = furnish(device, err);
+        ready = create_resources(device, err);
         abr_device_leave();
     }
     if (!ready)
-        shut(device);
+        close_device(device);
     return ready;
 }
 
@@ -182,6 +184,6 @@ void abr_device_unref(abr_cuda_device *device)
 {
     pthread_mutex_lock(&opening);
     if (!--device->references)
-        shut(device);
+        close_device(device);
     pthread_mutex_unlock(&opening);
 }

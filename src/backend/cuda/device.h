@@ -16,20 +16,21 @@ typedef struct {
     size_t bytes;
 } abr_cuda_block;
 
-/* The lanes of a launch. Graphs have its address in them, so it lasts as long as the plans that were made with it. */
+/* The workspaces of a launch. Graphs have its address in them, so it lasts as long as the plans that were made with it.
+ */
 typedef struct {
     abr_cuda_block block;
     size_t references;
-} abr_cuda_lanes;
+} abr_cuda_workspace;
 
-enum { ABR_BEGUN, ABR_UPLOADED, ABR_STARTED_GRAPH, ABR_COMPUTED, ABR_ANSWERED, ABR_ENDED, ABR_BAY_EVENTS };
+enum { ABR_BEGUN, ABR_UPLOADED, ABR_STARTED_GRAPH, ABR_COMPUTED, ABR_ANSWERED, ABR_ENDED, ABR_LAUNCH_EVENTS };
 
 /* What one launch has to itself. There are two, so that one is loaded while the other computes. */
 typedef struct {
-    abr_cuda_slot *slots;                  /* Pinned. */
-    abr_cuda_block rooms[ABR_MOST_LAUNCH]; /* For each sample's inputs and outputs. */
-    cu_event events[ABR_BAY_EVENTS];
-} abr_cuda_bay;
+    abr_cuda_params *param_table;       /* Pinned. */
+    abr_cuda_block io[ABR_MOST_LAUNCH]; /* For each sample's inputs and outputs. */
+    cu_event events[ABR_LAUNCH_EVENTS];
+} abr_cuda_launch_buffers;
 
 typedef struct {
     abr_gpu base;
@@ -39,12 +40,12 @@ typedef struct {
     bool integrated; /* It shares the host's memory. */
     cu_context context;
     cu_stream upload, download;
-    abr_cuda_block slots;
+    abr_cuda_block param_table;
 
     pthread_mutex_t lock; /* For the rest. */
     cu_stream compute;
-    abr_cuda_bay bays[2];
-    abr_cuda_lanes *lanes; /* The largest, or NULL. */
+    abr_cuda_launch_buffers launch_buffers[2];
+    abr_cuda_workspace *workspace; /* The largest, or NULL. */
 } abr_cuda_device;
 
 /* Each takes a reference. The second is for a device that is open. */
@@ -56,13 +57,13 @@ void abr_device_unref(abr_cuda_device *device);
 bool abr_device_enter(const abr_cuda_device *device, abr_error *err);
 void abr_device_leave(void);
 
-/* Makes it at least this large. What it held is lost if it grows. */
+/* Makes it at least this large. What it cached is lost if it grows. */
 bool abr_block_reserve(abr_cuda_block *block, size_t bytes, abr_error *err);
 void abr_block_free(abr_cuda_block *block);
 
 /* With the lock held. The second accepts NULL. */
-abr_cuda_lanes *abr_lanes_take(abr_cuda_device *device, size_t bytes, abr_error *err);
-void abr_lanes_give(abr_cuda_device *device, abr_cuda_lanes *lanes);
+abr_cuda_workspace *abr_workspace_take(abr_cuda_device *device, size_t bytes, abr_error *err);
+void abr_workspace_give(abr_cuda_device *device, abr_cuda_workspace *workspace);
 
 /* With the lock held, after a failure: waits until nothing that was queued can touch memory. */
 void abr_device_drain(const abr_cuda_device *device);

@@ -2,19 +2,19 @@
 
 #include <math.h>
 
-/* Lanes take at most this part of the device's free memory, unless one alone needs more. */
-enum { LANE_SHARE = 4 };
+/* Workspaces take at most this part of the device's free memory, unless one alone needs more. */
+enum { WORKSPACE_SHARE = 4 };
 /* An incremental launch needs about this many times the samples of a dense one to fill the device. */
 enum { SPARSENESS = 4 };
 enum { MOST_CAPTURES = 100 };
 
-static bool enqueue(const abr_cuda_chain *chain, cu_stream stream, cu_address lanes, int size, const cu_event *events,
-                    abr_error *err)
+static bool enqueue(const abr_cuda_sequence *sequence, cu_stream stream, cu_address workspace, int size,
+                    const cu_event *events, abr_error *err)
 {
-    for (const abr_cuda_step *step = chain->steps; step; step = step->next) {
+    for (const abr_cuda_step *step = sequence->steps; step; step = step->next) {
         const abr_cuda_kernel *kernel = size < step->wide_from ? &step->narrow : &step->wide;
         abr_cuda_arguments arguments = step->arguments;
-        arguments.lanes = lanes;
+        arguments.workspace = workspace;
         if (!ABR_CU(err, cuLaunchKernel, *kernel->function, kernel->blocks, 1, size, ABR_CUDA_THREADS, 1, 1, 0, stream,
                     (void *[]){ &arguments }, NULL) ||
             (events && !ABR_CU(err, cuEventRecordWithFlags, *events++, stream, ABR_CU_EVENT_RECORD_EXTERNAL)))
@@ -24,14 +24,14 @@ static bool enqueue(const abr_cuda_chain *chain, cu_stream stream, cu_address la
 }
 
 /* The context is the application's too, and any of its threads that waits for the whole device spoils a capture. */
-cu_executable abr_chain_capture(const abr_cuda_chain *chain, const abr_cuda_device *device, cu_address lanes, int size,
-                                const cu_event *events, abr_error *err)
+cu_executable abr_sequence_capture(const abr_cuda_sequence *sequence, const abr_cuda_device *device,
+                                   cu_address workspace, int size, const cu_event *events, abr_error *err)
 {
     for (int attempt = 0; attempt < MOST_CAPTURES; attempt++) {
         if (!ABR_CU(err, cuStreamBeginCapture_v2, device->compute, ABR_CU_STREAM_CAPTURE_MODE_THREAD_LOCAL))
             return NULL;
         abr_error failure;
-        const bool enqueued = enqueue(chain, device->compute, lanes, size, events, &failure);
+        const bool enqueued = enqueue(sequence, device->compute, workspace, size, events, &failure);
         cu_graph graph = NULL;
         const unsigned ended = abr_cu.cuStreamEndCapture(device->compute, &graph);
         if (ended == ABR_CUDA_ERROR_STREAM_CAPTURE_INVALIDATED)
@@ -55,7 +55,7 @@ cu_executable abr_chain_capture(const abr_cuda_chain *chain, const abr_cuda_devi
 static bool time_graph(const abr_cuda_device *device, cu_executable graph, double *ns, abr_error *err)
 {
     enum { RUNS = 4 };
-    const cu_event *events = device->bays->events;
+    const cu_event *events = device->launch_buffers->events;
     *ns = INFINITY;
     for (int run = 0; run < RUNS; run++) {
         float ms;
@@ -76,18 +76,18 @@ static bool time_launch(const abr_cuda_plan *plan, int size, double *ns, abr_err
     const abr_cuda_device *device = abr_program_of(plan)->device;
     const size_t room = plan->input_bytes + plan->output_bytes;
     abr_cuda_block block = { 0 };
-    if (!abr_block_reserve(&block, size * (room + plan->dense.lane_bytes), err))
+    if (!abr_block_reserve(&block, size * (room + plan->dense.workspace_bytes), err))
         return false;
-    abr_cuda_slot *slots = device->bays->slots;
+    abr_cuda_params *param_table = device->launch_buffers->param_table;
     for (int i = 0; i < size; i++) {
         const cu_address inputs = block.address + i * room;
-        slots[i] = (abr_cuda_slot){ { inputs, inputs + plan->input_bytes }, .threshold = INFINITY };
+        param_table[i] = (abr_cuda_params){ { inputs, inputs + plan->input_bytes }, .threshold = INFINITY };
     }
-    cu_executable graph = abr_chain_capture(&plan->dense, device, block.address + size * room, size, NULL, err);
-    const bool timed =
-        graph && ABR_CU(err, cuMemsetD8Async, block.address, 0, block.bytes, device->compute) &&
-        ABR_CU(err, cuMemcpyHtoDAsync_v2, device->slots.address, slots, size * sizeof *slots, device->compute) &&
-        time_graph(device, graph, ns, err);
+    cu_executable graph = abr_sequence_capture(&plan->dense, device, block.address + size * room, size, NULL, err);
+    const bool timed = graph && ABR_CU(err, cuMemsetD8Async, block.address, 0, block.bytes, device->compute) &&
+                       ABR_CU(err, cuMemcpyHtoDAsync_v2, device->param_table.address, param_table,
+                              size * sizeof *param_table, device->compute) &&
+                       time_graph(device, graph, ns, err);
     abr_device_drain(device);
     if (graph)
         abr_cu.cuGraphExecDestroy(graph);
@@ -112,55 +112,56 @@ static bool measure(abr_cuda_plan *plan, int most, abr_error *err)
     return true;
 }
 
-static bool capture_all(abr_cuda_plan *plan, abr_cuda_chain *chain, abr_error *err)
+static bool capture_all(abr_cuda_plan *plan, abr_cuda_sequence *sequence, abr_error *err)
 {
     abr_cuda_device *device = abr_program_of(plan)->device;
     bool made = true;
-    for (int size = 1; made && size <= chain->most; size++) {
+    for (int size = 1; made && size <= sequence->most; size++) {
         pthread_mutex_lock(&device->lock);
-        made = (chain->graphs[size] = abr_chain_capture(chain, device, plan->lanes->block.address, size, NULL, err)) &&
-               ABR_CU(err, cuGraphUpload, chain->graphs[size], device->compute) &&
+        made = (sequence->graphs[size] =
+                    abr_sequence_capture(sequence, device, plan->workspace->block.address, size, NULL, err)) &&
+               ABR_CU(err, cuGraphUpload, sequence->graphs[size], device->compute) &&
                ABR_CU(err, cuStreamSynchronize, device->compute);
         pthread_mutex_unlock(&device->lock);
     }
     return made;
 }
 
-static int samples_that_fit(const abr_cuda_plan *plan, const abr_cuda_chain *chain, size_t free_bytes, int most)
+static int samples_that_fit(const abr_cuda_plan *plan, const abr_cuda_sequence *sequence, size_t free_bytes, int most)
 {
-    const size_t each = chain->lane_bytes + 2 * (plan->input_bytes + plan->output_bytes) + 1;
-    return (int)abr_clamp((int64_t)(free_bytes / LANE_SHARE / each), 1, most);
+    const size_t each = sequence->workspace_bytes + 2 * (plan->input_bytes + plan->output_bytes) + 1;
+    return (int)abr_clamp((int64_t)(free_bytes / WORKSPACE_SHARE / each), 1, most);
 }
 
 bool abr_graphs_make(abr_cuda_plan *plan, int fixed_launch, abr_error *err)
 {
     abr_cuda_device *device = abr_program_of(plan)->device;
-    abr_cuda_chain *dense = &plan->dense, *incremental = &plan->incremental;
+    abr_cuda_sequence *dense = &plan->dense, *incremental = &plan->incremental;
     size_t free_bytes, total_bytes;
     if (!ABR_CU(err, cuMemGetInfo_v2, &free_bytes, &total_bytes) ||
         (!fixed_launch && !measure(plan, samples_that_fit(plan, dense, free_bytes, ABR_MOST_LAUNCH), err)))
         return false;
     dense->most = fixed_launch ? fixed_launch : plan->tuning.measured;
-    if (plan->holding)
+    if (plan->cache_mode)
         incremental->most = fixed_launch
                                 ? fixed_launch
                                 : samples_that_fit(plan, incremental, free_bytes,
                                                    (int)abr_min((int64_t)SPARSENESS * dense->most, ABR_MOST_LAUNCH));
     pthread_mutex_lock(&device->lock);
-    plan->lanes = abr_lanes_take(
-        device, abr_max(dense->most * dense->lane_bytes, incremental->most * incremental->lane_bytes), err);
+    plan->workspace = abr_workspace_take(
+        device, abr_max(dense->most * dense->workspace_bytes, incremental->most * incremental->workspace_bytes), err);
     pthread_mutex_unlock(&device->lock);
-    return plan->lanes && capture_all(plan, dense, err) && capture_all(plan, incremental, err);
+    return plan->workspace && capture_all(plan, dense, err) && capture_all(plan, incremental, err);
 }
 
 void abr_graphs_free(abr_cuda_plan *plan)
 {
-    const abr_cuda_chain *const chains[] = { &plan->dense, &plan->incremental };
-    for (size_t i = 0; i < ABR_COUNT(chains); i++)
-        for (int size = 1; size <= chains[i]->most && chains[i]->graphs[size]; size++)
-            abr_cu.cuGraphExecDestroy(chains[i]->graphs[size]);
+    const abr_cuda_sequence *const sequences[] = { &plan->dense, &plan->incremental };
+    for (size_t i = 0; i < ABR_COUNT(sequences); i++)
+        for (int size = 1; size <= sequences[i]->most && sequences[i]->graphs[size]; size++)
+            abr_cu.cuGraphExecDestroy(sequences[i]->graphs[size]);
     abr_cuda_device *device = abr_program_of(plan)->device;
     pthread_mutex_lock(&device->lock);
-    abr_lanes_give(device, plan->lanes);
+    abr_workspace_give(device, plan->workspace);
     pthread_mutex_unlock(&device->lock);
 }

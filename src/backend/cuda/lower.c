@@ -40,7 +40,7 @@ static void lower_node(abr_lowering *l, abr_place out)
 {
     abr_cuda_planner *p = (abr_cuda_planner *)l;
     const abr_node *node = l->node;
-    if (node->primitive == ABR_FRAME_TO_TENSOR && !l->homes[node->output->id].buffer)
+    if (node->primitive == ABR_FRAME_TO_TENSOR && !l->destinations[node->output->id].buffer)
         p->padded = out.buffer;
     if (node->primitive == ABR_CONCAT)
         abr_lower_concat(l, out);
@@ -57,7 +57,7 @@ static void lower_node(abr_lowering *l, abr_place out)
 static size_t assign_offsets(abr_buffer *buffers, abr_value *const *values, size_t count)
 {
     size_t bytes = 0;
-    for (size_t i = 0; buffers && i < count; bytes += abr_tensor_room(values[i++]))
+    for (size_t i = 0; buffers && i < count; bytes += abr_aligned_bytes(values[i++]))
         buffers[i].index = bytes;
     return bytes;
 }

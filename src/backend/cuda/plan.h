@@ -5,7 +5,7 @@
 #include "backend/cuda/compiler.h"
 #include "backend/cuda/constants.h"
 #include "backend/cuda/tuning.h"
-#include "backend/places.h"
+#include "backend/workspace.h"
 #include "base/numbers.h"
 
 typedef struct {
@@ -26,7 +26,7 @@ typedef struct {
 /* One kernel's launch. */
 typedef struct abr_cuda_step {
     abr_step_info info;
-    const abr_node *node; /* NULL if it ends an incremental chain. */
+    const abr_node *node; /* NULL if it ends an incremental sequence. */
     abr_kernel_kind kind;
     abr_cuda_shape shape;
     abr_place places[ABR_OPERANDS];
@@ -43,22 +43,22 @@ typedef struct abr_cuda_step {
 typedef struct {
     abr_cuda_step *steps;
     int step_count;
-    size_t lane_bytes, state_bytes;
+    size_t workspace_bytes, state_bytes;
     /* The multiply-adds of the products that always run and of those that skip; and the second as a slot counts. */
     uint64_t fixed_products, skipping_products, counted_products;
     int most; /* Samples in a launch. There is a graph for each number up to that. */
     cu_executable graphs[ABR_MOST_LAUNCH + 1];
-} abr_cuda_chain;
+} abr_cuda_sequence;
 
 typedef struct {
     abr_plan base;
     const abr_graph *graph;
-    abr_holding holding;
-    size_t input_bytes, output_bytes;  /* Of a sample. Its tensors lie one after the other. */
-    abr_cuda_chain dense, incremental; /* The second is for a plan that holds something. */
+    abr_cache_mode cache_mode;
+    size_t input_bytes, output_bytes;     /* Of a sample. Its tensors lie one after the other. */
+    abr_cuda_sequence dense, incremental; /* The second is for a plan that holds something. */
     abr_cuda_modules modules;
     abr_cuda_constants constants; /* Those that were made for its graph. */
-    abr_cuda_lanes *lanes;
+    abr_cuda_workspace *workspace;
     abr_tuning tuning; /* Under the device's lock. */
 } abr_cuda_plan;
 
@@ -67,12 +67,12 @@ static inline abr_cuda_program *abr_program_of(const abr_cuda_plan *plan)
     return (abr_cuda_program *)plan->base.program;
 }
 
-static inline size_t abr_tensor_room(const abr_value *value)
+static inline size_t abr_aligned_bytes(const abr_value *value)
 {
     return abr_round_up(abr_value_bytes(value), ABR_DEVICE_ALIGNMENT);
 }
 
 /* Plans a prepared graph, given the plan that abr_prepare() returns. `fixed_launch` is as in the program. */
-abr_cuda_plan *abr_cuda_plan_make(abr_plan base, abr_graph *graph, abr_holding holding, int fixed_launch);
+abr_cuda_plan *abr_cuda_plan_make(abr_plan base, abr_graph *graph, abr_cache_mode cache_mode, int fixed_launch);
 
 #endif

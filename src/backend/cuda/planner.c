@@ -40,7 +40,7 @@ abr_cuda_step *abr_cuda_add_step(abr_cuda_planner *p, abr_kernel_kind kind, cons
     memcpy(step->places, places, sizeof step->places);
     step->threads = threads;
     step->vector = 1;
-    step->arguments.step = p->chain->step_count++;
+    step->arguments.step = p->sequence->step_count++;
     *p->last_step = step;
     p->last_step = &step->next;
     return step;
@@ -94,10 +94,10 @@ int abr_float_bits(float x)
     return bits;
 }
 
-abr_cuda_ending abr_cuda_ending_of(const abr_node *node)
+abr_cuda_epilogue abr_cuda_epilogue_of(const abr_node *node)
 {
     const abr_activation *a = &node->activation;
-    return (abr_cuda_ending){ (int)a->kind, abr_float_bits(a->a), abr_float_bits(a->b), node->residual_first };
+    return (abr_cuda_epilogue){ (int)a->kind, abr_float_bits(a->a), abr_float_bits(a->b), node->residual_first };
 }
 
 abr_cuda_extent abr_cuda_extent_of(const abr_node *node, int axis)

@@ -10,7 +10,7 @@ typedef struct {
     abr_lowering base;
     abr_cuda_plan *plan;
     abr_cuda_program *program;
-    abr_cuda_chain *chain;
+    abr_cuda_sequence *sequence;
     abr_cuda_step **last_step;
     bool *feeds;              /* By value id: a product reads it, or what is only moved or pooled from it. */
     const abr_buffer *padded; /* The frame's, if its pixels have ABR_PADDED_CHANNELS. */
@@ -36,7 +36,7 @@ abr_cuda_plane abr_cuda_plane_of(const abr_shape *image, const abr_place places[
 int abr_cuda_vector(const abr_shape *shape, const abr_place *place, int axis, int most);
 
 /* The node's. */
-abr_cuda_ending abr_cuda_ending_of(const abr_node *node);
+abr_cuda_epilogue abr_cuda_epilogue_of(const abr_node *node);
 abr_cuda_extent abr_cuda_extent_of(const abr_node *node, int axis);
 abr_cuda_demand abr_cuda_demand_of(const abr_node *node);
 int abr_float_bits(float x);
@@ -58,13 +58,13 @@ void abr_cuda_plan_copy(abr_lowering *l, const abr_shape *shape, abr_place to, a
 
 /* The passes, in order: the steps; what a stream holds of them; and their kernels and arguments. */
 void abr_cuda_lower(abr_cuda_planner *p);
-void abr_cuda_hold(abr_cuda_planner *p);
+void abr_cuda_make_incremental(abr_cuda_planner *p);
 void abr_cuda_link(abr_cuda_planner *p, int most_samples);
 
 /* The `note` of a buffer that a stream holds. Offsets are in its state. */
 typedef struct {
     int cell;
     size_t data, mask;
-} abr_held;
+} abr_cached_buffer;
 
 #endif

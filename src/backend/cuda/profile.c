@@ -13,17 +13,17 @@ bool abr_events_apart(cu_event first, cu_event second, int64_t *ns, abr_error *e
     return known;
 }
 
-bool abr_profile_make(abr_profile *profile, const abr_cuda_plan *plan, const abr_cuda_chain *chain, int size,
+bool abr_profile_make(abr_profile *profile, const abr_cuda_plan *plan, const abr_cuda_sequence *sequence, int size,
                       abr_error *err)
 {
-    if (!(profile->events = calloc(chain->step_count + 1, sizeof(cu_event))))
+    if (!(profile->events = calloc(sequence->step_count + 1, sizeof(cu_event))))
         return abr_no_memory(err);
-    for (; profile->count < chain->step_count; profile->count++)
+    for (; profile->count < sequence->step_count; profile->count++)
         if (!ABR_CU(err, cuEventCreate, &profile->events[profile->count], 0))
             return false;
     const abr_cuda_device *device = abr_program_of(plan)->device;
     return (profile->graph =
-                abr_chain_capture(chain, device, plan->lanes->block.address, size, profile->events, err)) &&
+                abr_sequence_capture(sequence, device, plan->workspace->block.address, size, profile->events, err)) &&
            ABR_CU(err, cuGraphUpload, profile->graph, device->compute);
 }
 

@@ -12,7 +12,7 @@ typedef struct {
 } abr_profile;
 
 /* Free it even if this fails. */
-bool abr_profile_make(abr_profile *profile, const abr_cuda_plan *plan, const abr_cuda_chain *chain, int size,
+bool abr_profile_make(abr_profile *profile, const abr_cuda_plan *plan, const abr_cuda_sequence *sequence, int size,
                       abr_error *err);
 /* Gives each sample that asks its share of each step. `start` was recorded before the graph. */
 bool abr_profile_read(const abr_profile *profile, cu_event start, abr_sample *const *samples, int size, abr_error *err);

@@ -3,12 +3,12 @@
  */
 #include "backend/cuda/run.h"
 
-#include "backend/cuda/loading.h"
+#include "backend/cuda/params.h"
 #include "backend/cuda/profile.h"
-#include "backend/cuda/slots.h"
+#include "backend/cuda/transfer.h"
 
 typedef struct {
-    abr_cuda_bay *bay;
+    abr_cuda_launch_buffers *buffers;
     abr_sample *samples[ABR_MOST_LAUNCH];
     abr_device_times times; /* With a size of 0 while the bay is free. */
     abr_profile profile;
@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
     abr_cuda_plan *plan;
     abr_cuda_device *device;
-    const abr_cuda_chain *chain;
+    const abr_cuda_sequence *sequence;
     cu_stream upload, download;
     abr_sample *next;
     int64_t ended_ns; /* The last launch's. */
@@ -26,28 +26,29 @@ typedef struct {
 
 static bool record(const launch *l, int event, cu_stream stream, abr_error *err)
 {
-    return ABR_CU(err, cuEventRecordWithFlags, l->bay->events[event], stream, 0);
+    return ABR_CU(err, cuEventRecordWithFlags, l->buffers->events[event], stream, 0);
 }
 
 /* Records an event on one stream, which the other then waits for. */
 static bool hand_on(const launch *l, int event, cu_stream from, cu_stream to, abr_error *err)
 {
-    return record(l, event, from, err) && (from == to || ABR_CU(err, cuStreamWaitEvent, to, l->bay->events[event], 0));
+    return record(l, event, from, err) &&
+           (from == to || ABR_CU(err, cuStreamWaitEvent, to, l->buffers->events[event], 0));
 }
 
 /* A sample that cannot be loaded fails alone. */
-static void board(job_run *run, launch *l, abr_sample *sample)
+static void add_sample(job_run *run, launch *l, abr_sample *sample)
 {
     const int place = l->times.launch_size;
-    abr_cuda_slot *slot = &l->bay->slots[place];
+    abr_cuda_params *params = &l->buffers->param_table[place];
     sample->started_ns = sample->prepared_ns = l->times.start_ns;
     if (!abr_sample_ok(sample))
         return;
-    if (abr_sample_upload(run->plan, sample, &l->bay->rooms[place], slot, run->upload) &&
-        (!run->plan->holding || abr_slot_lend_state(run->plan, run->chain, sample, slot))) {
+    if (abr_sample_upload(run->plan, sample, &l->buffers->io[place], params, run->upload) &&
+        (!run->plan->cache_mode || abr_params_attach_state(run->plan, run->sequence, sample, params))) {
         l->samples[l->times.launch_size++] = sample;
         l->times.upload_bytes += sample->device.upload_bytes;
-        run->report.typical = run->report.typical && !slot->full;
+        run->report.typical = run->report.typical && !params->full;
     } else {
         abr_device_drain(run->device);
     }
@@ -57,25 +58,27 @@ static bool enqueue(const job_run *run, launch *l, abr_error *err)
 {
     const abr_cuda_device *device = run->device;
     const int size = l->times.launch_size;
-    const size_t slot_bytes = size * sizeof(abr_cuda_slot);
+    const size_t params_bytes = size * sizeof(abr_cuda_params);
     for (int i = 0; i < size && !l->profile.graph; i++)
-        if (l->samples[i]->step_ns && !abr_profile_make(&l->profile, run->plan, run->chain, size, err))
+        if (l->samples[i]->step_ns && !abr_profile_make(&l->profile, run->plan, run->sequence, size, err))
             return false;
-    cu_executable graph = l->profile.graph ? l->profile.graph : run->chain->graphs[size];
+    cu_executable graph = l->profile.graph ? l->profile.graph : run->sequence->graphs[size];
     if (!hand_on(l, ABR_UPLOADED, run->upload, device->compute, err) ||
-        !ABR_CU(err, cuMemcpyHtoDAsync_v2, device->slots.address, l->bay->slots, slot_bytes, device->compute) ||
+        !ABR_CU(err, cuMemcpyHtoDAsync_v2, device->param_table.address, l->buffers->param_table, params_bytes,
+                device->compute) ||
         !record(l, ABR_STARTED_GRAPH, device->compute, err) || !ABR_CU(err, cuGraphLaunch, graph, device->compute) ||
         !record(l, ABR_COMPUTED, device->compute, err) ||
-        !ABR_CU(err, cuMemcpyDtoHAsync_v2, l->bay->slots, device->slots.address, slot_bytes, device->compute) ||
+        !ABR_CU(err, cuMemcpyDtoHAsync_v2, l->buffers->param_table, device->param_table.address, params_bytes,
+                device->compute) ||
         !hand_on(l, ABR_ANSWERED, device->compute, run->download, err))
         return false;
     for (int i = 0; i < size; i++)
-        if (!abr_sample_download(run->plan, l->samples[i], l->bay->rooms[i].address, run->download, err))
+        if (!abr_sample_download(run->plan, l->samples[i], l->buffers->io[i].address, run->download, err))
             return false;
     return record(l, ABR_ENDED, run->download, err);
 }
 
-static void vacate(const job_run *run, launch *l, const abr_error *err)
+static void clear_launch(const job_run *run, launch *l, const abr_error *err)
 {
     if (err)
         abr_device_drain(run->device);
@@ -88,17 +91,17 @@ static void vacate(const job_run *run, launch *l, const abr_error *err)
 static void begin(job_run *run, launch *l)
 {
     abr_error err;
-    l->times = (abr_device_times){ .start_ns = abr_now_ns(), .kernels = run->chain->step_count };
+    l->times = (abr_device_times){ .start_ns = abr_now_ns(), .kernels = run->sequence->step_count };
     const bool begun = record(l, ABR_BEGUN, run->upload, &err);
     for (; run->next && l->times.launch_size < run->report.size; run->next = run->next->next)
-        board(run, l, run->next);
+        add_sample(run, l, run->next);
     if (l->times.launch_size && !(begun && enqueue(run, l, &err)))
-        vacate(run, l, &err);
+        clear_launch(run, l, &err);
 }
 
 static bool wait_for(launch *l, abr_error *err)
 {
-    const cu_event *events = l->bay->events;
+    const cu_event *events = l->buffers->events;
     abr_device_times *t = &l->times;
     const bool ended = ABR_CU(err, cuEventSynchronize, events[ABR_ENDED]);
     t->end_ns = abr_now_ns();
@@ -115,7 +118,7 @@ static void end(job_run *run, launch *l)
     if (!t->launch_size)
         return;
     if (!wait_for(l, &err)) {
-        vacate(run, l, &err);
+        clear_launch(run, l, &err);
         return;
     }
     /* Its own time begins once the launch before it has ended, by when some of its upload is done. */
@@ -132,9 +135,9 @@ static void end(job_run *run, launch *l)
         sample->prepared_ns = uploaded_ns;
         sample->finished_ns = t->end_ns;
         sample->core_ns = own_ns / t->launch_size;
-        abr_slot_read(run->chain, sample, &l->bay->slots[i]);
+        abr_params_read(run->sequence, sample, &l->buffers->param_table[i]);
     }
-    vacate(run, l, NULL);
+    clear_launch(run, l, NULL);
 }
 
 static void run_launches(job_run *run)
@@ -143,7 +146,7 @@ static void run_launches(job_run *run)
     const bool alone = run->report.count <= run->report.size;
     run->upload = alone ? device->compute : device->upload;
     run->download = alone ? device->compute : device->download;
-    launch launches[2] = { { .bay = &device->bays[0] }, { .bay = &device->bays[1] } };
+    launch launches[2] = { { .buffers = &device->launch_buffers[0] }, { .buffers = &device->launch_buffers[1] } };
     int turn = 0;
     for (; run->next; turn = !turn) {
         end(run, &launches[turn]);
@@ -164,9 +167,9 @@ void abr_cuda_run(abr_plan *base, abr_sample *samples, abr_worker *worker)
         report->count++;
     pthread_mutex_lock(&run.device->lock);
     report->incremental =
-        plan->holding && (program->always_incremental || !abr_tuning_prefers_dense(&plan->tuning, report->count));
-    run.chain = report->incremental ? &plan->incremental : &plan->dense;
-    report->size = abr_tuning_size(&plan->tuning, report->count, run.chain->most, report->incremental);
+        plan->cache_mode && (program->always_incremental || !abr_tuning_prefers_dense(&plan->tuning, report->count));
+    run.sequence = report->incremental ? &plan->incremental : &plan->dense;
+    report->size = abr_tuning_size(&plan->tuning, report->count, run.sequence->most, report->incremental);
 
     abr_error err;
     const bool entered = abr_device_enter(run.device, &err);
@@ -181,7 +184,7 @@ void abr_cuda_run(abr_plan *base, abr_sample *samples, abr_worker *worker)
             sample->started_ns = sample->prepared_ns = abr_now_ns();
         }
         sample->finished_ns = sample->error.code ? abr_now_ns() : sample->finished_ns;
-        sample->dense_was_quicker = plan->holding && !report->incremental;
+        sample->dense_was_quicker = plan->cache_mode && !report->incremental;
         completed = completed && !sample->error.code;
         report->work += sample->work;
     }

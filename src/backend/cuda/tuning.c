@@ -13,7 +13,7 @@ enum { USUAL_RIG = 8 };
 /* What each launch adds on the device: its slots' two copies, and its events. */
 #define BETWEEN_LAUNCHES_NS 15e3
 #define NEW_WEIGHT 0.25
-/* A round has the jobs of a usual sweep. Once incremental has lost one, this many run dense, and twice as many after
+/* A round has the jobs of a usual refresh. Once incremental has lost one, this many run dense, and twice as many after
  * each further loss. */
 enum { ROUND_JOBS = 16, FIRST_DENSE_JOBS = 64, MOST_LOSSES = 5 };
 
@@ -58,15 +58,15 @@ int abr_tuning_size(const abr_tuning *t, int64_t count, int most, bool increment
     return best;
 }
 
-static abr_contest *contest_of(abr_tuning *t, int64_t count)
+static abr_comparison *comparison_of(abr_tuning *t, int64_t count)
 {
-    return &t->contests[abr_min(ilogb((double)count), ABR_COUNT(t->contests) - 1)];
+    return &t->comparisons[abr_min(ilogb((double)count), ABR_COUNT(t->comparisons) - 1)];
 }
 
 bool abr_tuning_prefers_dense(abr_tuning *t, int64_t count)
 {
-    abr_contest *contest = contest_of(t, count);
-    return contest->dense_jobs_left && contest->dense_jobs_left--;
+    abr_comparison *comparison = comparison_of(t, count);
+    return comparison->dense_jobs_left && comparison->dense_jobs_left--;
 }
 
 static void follow(double *mean, double x)
@@ -83,7 +83,7 @@ static double dense_compute_ns(const abr_tuning *t, int64_t count, int size)
 
 void abr_tuning_note(abr_tuning *t, const abr_job_report *job, int most_dense)
 {
-    abr_contest *c = contest_of(t, job->count);
+    abr_comparison *c = comparison_of(t, job->count);
     follow(&t->upload_ns, job->upload_ns / (double)job->count);
     if (!job->incremental)
         follow(&c->dense_scale, job->compute_ns / dense_compute_ns(t, job->count, job->size));
@@ -95,7 +95,7 @@ void abr_tuning_note(abr_tuning *t, const abr_job_report *job, int most_dense)
     if (++c->jobs < ROUND_JOBS)
         return;
     const bool lost = c->incremental_ns > c->dense_ns * (c->dense_scale ? c->dense_scale : 1);
-    *c = (abr_contest){ .dense_scale = c->dense_scale,
-                        .dense_jobs_left = lost ? FIRST_DENSE_JOBS << c->losses : 0,
-                        .losses = lost ? (int)abr_min(c->losses + 1, MOST_LOSSES) : 0 };
+    *c = (abr_comparison){ .dense_scale = c->dense_scale,
+                           .dense_jobs_left = lost ? FIRST_DENSE_JOBS << c->losses : 0,
+                           .losses = lost ? (int)abr_min(c->losses + 1, MOST_LOSSES) : 0 };
 }

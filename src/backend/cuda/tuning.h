@@ -11,14 +11,14 @@ typedef struct {
     int jobs;
     double dense_scale; /* What dense jobs have taken, over their prediction; 0 until one has run. */
     int dense_jobs_left, losses;
-} abr_contest;
+} abr_comparison;
 
 /* All zero is a plan that has not been measured, whose launches are as large as they can be. */
 typedef struct {
     int measured;                          /* The largest size that has been. */
-    double launch_ns[ABR_MOST_LAUNCH + 1]; /* Of the dense chain, by size. */
+    double launch_ns[ABR_MOST_LAUNCH + 1]; /* Of the dense sequence, by size. */
     double upload_ns, work;                /* A sample's, lately. */
-    abr_contest contests[10];              /* By the logarithm of the job's size. */
+    abr_comparison comparisons[10];        /* By the logarithm of the job's size. */
 } abr_tuning;
 
 /* In rising order of size. Returns whether a launch of twice the size may do better. */

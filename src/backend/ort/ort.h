@@ -2,8 +2,8 @@
 #ifndef ABR_BACKEND_ORT_ORT_H
 #define ABR_BACKEND_ORT_ORT_H
 
-#include "backend/ort/lanes.h"
-#include "base/recycler.h"
+#include "backend/ort/session.h"
+#include "base/buffer_pool.h"
 
 #define ABR_ORT_MOST_BATCH 8
 
@@ -11,8 +11,8 @@ typedef struct {
     abr_program base;
     bool on_gpu;
     abr_program *cpu; /* For what comes before and after the model. */
-    abr_ort_lanes lanes;
-    abr_recycler *recycler; /* For open outputs. */
+    abr_ort_session session;
+    abr_buffer_pool *buffer_pool; /* For open outputs. */
 } abr_ort_program;
 
 /* A graph that runs on the CPU, before or after the session. All zero is none. */
@@ -44,9 +44,9 @@ void abr_ort_run(abr_plan *base, abr_sample *samples, abr_worker *worker);
 abr_tensor *abr_ort_dry_run(abr_program *base, const abr_plan_spec *spec, abr_graph *graph);
 
 /* The caller owns the result. The library must be open. Remove `folder` after the session, even if this fails. */
-OrtSession *abr_ort_session_create(const abr_target *target, abr_ort_folder *folder, abr_error *err);
+OrtSession *abr_ort_open_provider(const abr_target *target, abr_ort_folder *folder, abr_error *err);
 
-/* The room in a lane for a run of that many samples. */
-size_t abr_ort_room_bytes(const abr_ort_plan *plan, int samples);
+/* The room in a workspace for a run of that many samples. */
+size_t abr_ort_staging_bytes(const abr_ort_plan *plan, int samples);
 
 #endif

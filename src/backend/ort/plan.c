@@ -16,10 +16,10 @@ enum { MOST_RAGGED_ROWS = 10000 };
 void abr_ort_destroy(abr_program *base)
 {
     abr_ort_program *program = (abr_ort_program *)base;
-    abr_ort_lanes_free(&program->lanes);
+    abr_ort_session_free(&program->session);
     if (program->cpu)
         abr_cpu_backend.destroy(program->cpu);
-    abr_recycler_destroy(program->recycler);
+    abr_buffer_pool_destroy(program->buffer_pool);
     free(program);
 }
 
@@ -32,7 +32,8 @@ abr_program *abr_ort_create(abr_target target, abr_error *err)
     }
     program->base = (abr_program){ target.network, .kernels = abr_ort.title };
     program->on_gpu = target.backend->on_gpu;
-    if (abr_ort_lanes_init(&program->lanes, &target, err) && (program->recycler = abr_recycler_create(NULL, err)) &&
+    if (abr_ort_session_init(&program->session, &target, err) &&
+        (program->buffer_pool = abr_buffer_pool_create(NULL, err)) &&
         (program->cpu = abr_cpu_backend.create(target, err)))
         return &program->base;
     abr_ort_destroy(&program->base);
@@ -41,23 +42,23 @@ abr_program *abr_ort_create(abr_target target, abr_error *err)
 
 abr_tensor *abr_ort_dry_run(abr_program *base, const abr_plan_spec *spec, abr_graph *graph)
 {
-    abr_ort_lanes *lanes = &((abr_ort_program *)base)->lanes;
+    abr_ort_session *session = &((abr_ort_program *)base)->session;
     abr_tensor input = { .type = base->network->inputs[0]->tensor.type, .rank = spec->input.rank };
     memcpy(input.dims, spec->input.dims, sizeof input.dims);
     abr_graph_value(graph, input.type, spec->input, NULL); /* Which checks its size. */
     abr_tensor *outputs = abr_graph_alloc(graph, base->network->output_count, sizeof *outputs);
     if (!outputs)
         return NULL;
-    abr_ort_lane *lane = abr_ort_lane_take(lanes, abr_tensor_bytes(&input), &graph->error);
-    if (lane) {
-        input.data = memset(lane->room.data, 0, abr_tensor_bytes(&input));
-        lane->inputs[0] = input;
-        abr_ort_lane_run(lanes, lane, &(int64_t){ 0 }, &graph->error);
+    abr_ort_workspace *workspace = abr_ort_workspace_take(session, abr_tensor_bytes(&input), &graph->error);
+    if (workspace) {
+        input.data = memset(workspace->staging.data, 0, abr_tensor_bytes(&input));
+        workspace->inputs[0] = input;
+        abr_ort_workspace_run(session, workspace, &(int64_t){ 0 }, &graph->error);
         for (size_t i = 0; i < base->network->output_count; i++) {
-            outputs[i] = lane->outputs[i];
+            outputs[i] = workspace->outputs[i];
             outputs[i].data = NULL;
         }
-        abr_ort_lane_return(lanes, lane);
+        abr_ort_workspace_return(session, workspace);
     }
     if (abr_graph_ok(graph))
         return outputs;
@@ -115,8 +116,8 @@ static uint64_t look_inside(abr_ort_plan *plan, const abr_plan_spec *spec)
 static void plan_part(abr_ort_plan *plan, abr_ort_part *part)
 {
     const abr_plan base = { ((abr_ort_program *)plan->base.program)->cpu, .samples = 1 };
-    if ((part->plan = abr_cpu_plan_graph(base, &part->graph, ABR_HOLD_NOTHING)))
-        plan->base.lane_bytes += part->plan->lane_bytes;
+    if ((part->plan = abr_cpu_plan_graph(base, &part->graph, ABR_CACHE_NONE)))
+        plan->base.workspace_bytes += part->plan->workspace_bytes;
     else if (abr_graph_ok(plan->io))
         plan->io->error = part->graph.error;
 }
@@ -172,7 +173,7 @@ static bool describe(abr_ort_plan *plan, uint64_t multiply_adds)
     if (plan->after.plan)
         *steps++ = (abr_step_info){ "candidates", "select candidates", .shape = "" };
     plan->base.step_count = steps - plan->base.steps;
-    plan->base.lane_bytes += abr_ort_room_bytes(plan, 1);
+    plan->base.workspace_bytes += abr_ort_staging_bytes(plan, 1);
     return abr_graph_ok(io);
 }
 

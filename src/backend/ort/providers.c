@@ -184,7 +184,7 @@ static bool open_session(const abr_target *target, const OrtSessionOptions *opti
     return made;
 }
 
-OrtSession *abr_ort_session_create(const abr_target *target, abr_ort_folder *folder, abr_error *err)
+OrtSession *abr_ort_open_provider(const abr_target *target, abr_ort_folder *folder, abr_error *err)
 {
     OrtSessionOptions *options;
     OrtSession *session = NULL;

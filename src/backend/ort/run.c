@@ -13,10 +13,10 @@ typedef struct {
     abr_worker *worker;
     abr_sample **samples;
     int count;
-    abr_ort_lane *lane;
+    abr_ort_workspace *workspace;
 } stack;
 
-/* A lane's room has the rows of a ragged output, and then the inputs, unless they can be read where they are. */
+/* A workspace's room has the rows of a ragged output, and then the inputs, unless they can be read where they are. */
 static size_t ragged_bytes(const abr_ort_plan *plan)
 {
     return plan->ragged ? abr_round_up(abr_value_bytes(plan->after.graph.inputs[0]), ABR_CACHE_LINE) : 0;
@@ -29,7 +29,7 @@ static size_t staged_bytes(const abr_ort_plan *plan, size_t input, int samples)
                : 0;
 }
 
-size_t abr_ort_room_bytes(const abr_ort_plan *plan, int samples)
+size_t abr_ort_staging_bytes(const abr_ort_plan *plan, int samples)
 {
     size_t bytes = ragged_bytes(plan);
     for (size_t i = 0; i < (plan->before.plan ? 1 : plan->io->input_count); i++)
@@ -64,22 +64,22 @@ static void run_part(const stack *s, abr_plan *part, abr_sample *sample, const v
 
 static void stage_inputs(const stack *s)
 {
-    char *room = (char *)s->lane->room.data + ragged_bytes(s->plan);
+    char *staging = (char *)s->workspace->staging.data + ragged_bytes(s->plan);
     for (size_t i = 0; i < s->network->input_count; i++) {
         const size_t bytes = abr_value_bytes(s->plan->inputs[i]), staged = staged_bytes(s->plan, i, s->count);
-        s->lane->inputs[i] = tensor_of(s->plan->inputs[i], s->count, staged ? room : s->samples[0]->inputs[i]);
+        s->workspace->inputs[i] = tensor_of(s->plan->inputs[i], s->count, staged ? staging : s->samples[0]->inputs[i]);
         for (int k = 0; staged && k < s->count; k++)
             if (s->plan->before.plan)
-                run_part(s, s->plan->before.plan, s->samples[k], NULL, room + k * bytes);
+                run_part(s, s->plan->before.plan, s->samples[k], NULL, staging + k * bytes);
             else
-                memcpy(room + k * bytes, s->samples[k]->inputs[i], bytes);
-        room += staged;
+                memcpy(staging + k * bytes, s->samples[k]->inputs[i], bytes);
+        staging += staged;
     }
 }
 
 static bool check_output(const stack *s, size_t index, const abr_value *expected, abr_error *err)
 {
-    const abr_tensor *output = &s->lane->outputs[index], wanted = tensor_of(expected, s->count, NULL);
+    const abr_tensor *output = &s->workspace->outputs[index], wanted = tensor_of(expected, s->count, NULL);
     const abr_shape shape = abr_shape_of(output), wanted_shape = abr_shape_of(&wanted);
     return (output->type == wanted.type && abr_shape_equal(&shape, &wanted_shape)) ||
            abr_fail(err, ABR_UNSUPPORTED, "output '%s' came as %s %s, where %s %s was planned for",
@@ -93,7 +93,7 @@ static void give_known_outputs(const stack *s, int k)
     abr_sample *sample = s->samples[k];
     for (size_t i = 0; i < io->output_count && check_output(s, i, io->outputs[i], &sample->error); i++) {
         const size_t bytes = abr_value_bytes(io->outputs[i]);
-        const char *data = (const char *)s->lane->outputs[i].data + k * bytes;
+        const char *data = (const char *)s->workspace->outputs[i].data + k * bytes;
         if (data != sample->outputs[i])
             memcpy(sample->outputs[i], data, bytes);
     }
@@ -101,16 +101,16 @@ static void give_known_outputs(const stack *s, int k)
 
 static void give_open_outputs(const stack *s, abr_sample *sample)
 {
-    const abr_tensor *outputs = s->lane->outputs;
+    const abr_tensor *outputs = s->workspace->outputs;
     size_t bytes = 0;
     for (size_t i = 0; i < s->network->output_count; i++)
         bytes += abr_round_up(abr_tensor_bytes(&outputs[i]), ABR_CACHE_LINE);
-    char *room = sample->open_block = abr_recycler_take(s->program->recycler, bytes, &sample->error);
-    for (size_t i = 0; room && i < s->network->output_count; i++) {
+    char *staging = sample->open_block = abr_buffer_pool_acquire(s->program->buffer_pool, bytes, &sample->error);
+    for (size_t i = 0; staging && i < s->network->output_count; i++) {
         sample->open_outputs[i] = outputs[i];
         sample->open_outputs[i].name = s->network->declared_outputs[i].name;
-        sample->open_outputs[i].data = memcpy(room, outputs[i].data, abr_tensor_bytes(&outputs[i]));
-        room += abr_round_up(abr_tensor_bytes(&outputs[i]), ABR_CACHE_LINE);
+        sample->open_outputs[i].data = memcpy(staging, outputs[i].data, abr_tensor_bytes(&outputs[i]));
+        staging += abr_round_up(abr_tensor_bytes(&outputs[i]), ABR_CACHE_LINE);
     }
 }
 
@@ -118,15 +118,15 @@ static void give_open_outputs(const stack *s, abr_sample *sample)
 static const void *fill_rows(const stack *s, abr_error *err)
 {
     const abr_value *all = s->plan->after.graph.inputs[0];
-    const abr_tensor *output = s->lane->outputs;
+    const abr_tensor *output = s->workspace->outputs;
     abr_value given = *all;
     given.shape.dims[0] = abr_max(output->dims[0], 1);
     given.shape.dims[1] = abr_min(output->dims[1], all->shape.dims[1]);
     if (!check_output(s, 0, &given, err))
         return NULL;
     const size_t bytes = abr_value_bytes(&given) / given.shape.dims[0];
-    memset((char *)s->lane->room.data + bytes, 0, abr_value_bytes(all) - bytes);
-    return memcpy(s->lane->room.data, output->data, bytes);
+    memset((char *)s->workspace->staging.data + bytes, 0, abr_value_bytes(all) - bytes);
+    return memcpy(s->workspace->staging.data, output->data, bytes);
 }
 
 static void select_candidates(const stack *s, int k)
@@ -138,20 +138,20 @@ static void select_candidates(const stack *s, int k)
         if (s->plan->ragged)
             inputs[i] = fill_rows(s, &sample->error);
         else if (check_output(s, i, after->inputs[i], &sample->error))
-            inputs[i] = (const char *)s->lane->outputs[i].data + k * abr_value_bytes(after->inputs[i]);
+            inputs[i] = (const char *)s->workspace->outputs[i].data + k * abr_value_bytes(after->inputs[i]);
     if (!sample->error.code)
         run_part(s, s->plan->after.plan, sample, inputs, NULL);
 }
 
-static bool run_in_lane(const stack *s, abr_error *err)
+static bool run_in_workspace(const stack *s, abr_error *err)
 {
     const abr_graph *io = s->plan->io;
     stage_inputs(s);
     for (size_t i = 0; s->count == 1 && i < io->output_count; i++)
-        s->lane->outputs[i] = tensor_of(io->outputs[i], 1, s->samples[0]->outputs[i]);
+        s->workspace->outputs[i] = tensor_of(io->outputs[i], 1, s->samples[0]->outputs[i]);
     int64_t core_ns = 0;
     const int64_t start_ns = abr_now_ns();
-    const bool ran = abr_ort_lane_run(&s->program->lanes, s->lane, &core_ns, err);
+    const bool ran = abr_ort_workspace_run(&s->program->session, s->workspace, &core_ns, err);
     const int64_t run_ns = abr_now_ns() - start_ns;
     for (int k = 0; k < s->count; k++) {
         abr_sample *sample = s->samples[k];
@@ -172,13 +172,13 @@ static bool run_in_lane(const stack *s, abr_error *err)
 static void run_stack(stack s)
 {
     abr_error error;
-    s.lane = abr_ort_lane_take(&s.program->lanes, abr_ort_room_bytes(s.plan, s.count), &error);
+    s.workspace = abr_ort_workspace_take(&s.program->session, abr_ort_staging_bytes(s.plan, s.count), &error);
     const int64_t started_ns = abr_now_ns();
     for (int k = 0; k < s.count; k++)
         s.samples[k]->started_ns = s.samples[k]->prepared_ns = started_ns;
-    const bool ran = s.lane && run_in_lane(&s, &error);
-    if (s.lane)
-        abr_ort_lane_return(&s.program->lanes, s.lane);
+    const bool ran = s.workspace && run_in_workspace(&s, &error);
+    if (s.workspace)
+        abr_ort_workspace_return(&s.program->session, s.workspace);
     if (!ran && s.count == 1)
         s.samples[0]->error = error;
     for (int k = 0; k < s.count; k++)

@@ -3,7 +3,7 @@
 
 #include "base/numbers.h"
 #include "graph/element.h"
-#include "graph/integers.h"
+#include "graph/qdq.h"
 
 #include <math.h>
 
@@ -24,13 +24,13 @@ static int64_t count_of(const abr_value *x)
 }
 
 /* False unless they are the same known numbers for all of a tensor of bytes. */
-static bool find_quantum(parameters p, abr_type type, abr_quantum *q)
+static bool find_quant_params(parameters p, abr_type type, abr_quant_params *q)
 {
     if (!is_byte(type) || !p.scale->data || count_of(p.scale) != 1 || count_of(p.zero) != 1 ||
         (p.zero && (!p.zero->data || p.zero->type != type)))
         return false;
-    *q = (abr_quantum){ (float)abr_element_real(p.scale->type, p.scale->data, 0),
-                        p.zero ? (int32_t)abr_element_integer(type, p.zero->data, 0) : 0 };
+    *q = (abr_quant_params){ (float)abr_element_real(p.scale->type, p.scale->data, 0),
+                             p.zero ? (int32_t)abr_element_integer(type, p.zero->data, 0) : 0 };
     return isnormal(q->scale) && q->scale > 0;
 }
 
@@ -47,14 +47,14 @@ static abr_value *with_parameter(const abr_translation *t, abr_function function
     return abr_build_binary(t->graph, function, x, abr_build_cast(t->graph, list, ABR_FLOAT32));
 }
 
-static abr_value *to_bytes(abr_graph *g, abr_value *x, abr_quantum q, abr_type type)
+static abr_value *to_bytes(abr_graph *g, abr_value *x, abr_quant_params q, abr_type type)
 {
     const int32_t low = type == ABR_INT8 ? INT8_MIN : 0;
     abr_build_needs_float(g, x);
     return abr_graph_add(
         g,
         (abr_node){ ABR_QUANTIZE, ABR_INPUTS(x),
-                    .coding = { .scale = q.scale, .rounding = { q.zero, low, low + UINT8_MAX, NULL } } },
+                    .requant = { .scale = q.scale, .rounding = { q.zero, low, low + UINT8_MAX, NULL } } },
         type, x->shape);
 }
 
@@ -62,15 +62,15 @@ static abr_value *quantized(const abr_translation *t, abr_value *x, parameters p
 {
     abr_graph *g = t->graph;
     const abr_type type = p.zero ? p.zero->type : ABR_UINT8;
-    abr_quantum q;
-    if (find_quantum(p, type, &q))
+    abr_quant_params q;
+    if (find_quant_params(p, type, &q))
         return to_bytes(g, x, q, type);
     if (abr_type_is_real(type) || abr_type_size(type) > 2)
         return abr_unsupported(t, "it quantizes to %s", abr_type_name(type));
     abr_value *y = abr_build_unary(g, ABR_FN_ROUND, with_parameter(t, ABR_FN_DIV, x, p.scale, p.axis));
     y = with_parameter(t, ABR_FN_ADD, y, p.zero, p.axis);
     if (is_byte(type))
-        return to_bytes(g, y, (abr_quantum){ 1, 0 }, type);
+        return to_bytes(g, y, (abr_quant_params){ 1, 0 }, type);
     const float low = type == ABR_INT16 ? INT16_MIN : 0;
     return abr_build_cast(g, abr_build_activate(g, y, (abr_activation){ ABR_ACT_CLIP, low, low + UINT16_MAX }), type);
 }
@@ -93,15 +93,15 @@ static abr_value *scaled(const abr_translation *t, const abr_value *x, parameter
     return y;
 }
 
-static abr_value *from_bytes(abr_graph *g, abr_value *x, abr_quantum q)
+static abr_value *from_bytes(abr_graph *g, abr_value *x, abr_quant_params q)
 {
-    return abr_graph_add(g, (abr_node){ ABR_DEQUANTIZE, ABR_INPUTS(x), .coding.in = { q } }, ABR_FLOAT32, x->shape);
+    return abr_graph_add(g, (abr_node){ ABR_DEQUANTIZE, ABR_INPUTS(x), .requant.in = { q } }, ABR_FLOAT32, x->shape);
 }
 
 /* As float32, less its zero point. */
 static abr_value *centred(const abr_translation *t, abr_value *x, parameters p)
 {
-    x = x->type == ABR_UINT8 ? from_bytes(t->graph, x, (abr_quantum){ 1, 0 })
+    x = x->type == ABR_UINT8 ? from_bytes(t->graph, x, (abr_quant_params){ 1, 0 })
                              : abr_build_cast(t->graph, x, ABR_FLOAT32);
     return with_parameter(t, ABR_FN_SUB, x, p.zero, p.axis);
 }
@@ -110,10 +110,10 @@ static abr_value *centred(const abr_translation *t, abr_value *x, parameters p)
 static abr_value *dequantized(const abr_translation *t, abr_value *x, parameters p)
 {
     abr_value *compact = scaled(t, x, p);
-    abr_quantum q;
-    return compact                        ? compact
-           : find_quantum(p, x->type, &q) ? from_bytes(t->graph, x, q)
-                                          : with_parameter(t, ABR_FN_MUL, centred(t, x, p), p.scale, p.axis);
+    abr_quant_params q;
+    return compact                             ? compact
+           : find_quant_params(p, x->type, &q) ? from_bytes(t->graph, x, q)
+                                               : with_parameter(t, ABR_FN_MUL, centred(t, x, p), p.scale, p.axis);
 }
 
 static abr_value *quantize_linear(const abr_translation *t)
@@ -147,7 +147,7 @@ static abr_value *quantize_dynamically(const abr_translation *t)
     t->out[1] =
         abr_build_where(g, abr_build_binary(g, ABR_FN_EQUAL, high, low), abr_build_scalar(g, ABR_FLOAT32, 1), scale);
     t->out[2] = to_bytes(g, abr_build_binary(g, ABR_FN_DIV, abr_build_unary(g, ABR_FN_NEG, low), t->out[1]),
-                         (abr_quantum){ 1, 0 }, ABR_UINT8);
+                         (abr_quant_params){ 1, 0 }, ABR_UINT8);
     return quantized(t, t->in[0], (parameters){ t->out[1], t->out[2], 0 });
 }
 
@@ -159,14 +159,14 @@ static abr_value *as_if(const abr_translation *t, const char *type, abr_value *x
     return abr_graph_ok(t->graph) ? abr_operator_find(type)->translate(&other) : x;
 }
 
-/* It is said in floats, which integers.h takes out again. */
+/* It is said in floats, which qdq.h takes out again. */
 abr_value *abr_pick_among_bytes(const abr_translation *t)
 {
     abr_value *bytes = t->in[0];
     if (!is_byte(bytes->type))
         return NULL;
-    t->in[0] = from_bytes(t->graph, bytes, (abr_quantum){ 1, 0 });
-    return to_bytes(t->graph, t->layer->op->translate(t), (abr_quantum){ 1, 0 }, bytes->type);
+    t->in[0] = from_bytes(t->graph, bytes, (abr_quant_params){ 1, 0 });
+    return to_bytes(t->graph, t->layer->op->translate(t), (abr_quant_params){ 1, 0 }, bytes->type);
 }
 
 static abr_value *linear_product(const abr_translation *t)
@@ -186,9 +186,9 @@ static abr_value *linear_product(const abr_translation *t)
 /* uint8 that is 128 more than int8. */
 static abr_value *unsigned_bytes(abr_graph *g, abr_value *x)
 {
-    return x->type == ABR_UINT8
-               ? x
-               : to_bytes(g, from_bytes(g, x, (abr_quantum){ 1, 0 }), (abr_quantum){ 1, -INT8_MIN }, ABR_UINT8);
+    return x->type == ABR_UINT8 ? x
+                                : to_bytes(g, from_bytes(g, x, (abr_quant_params){ 1, 0 }),
+                                           (abr_quant_params){ 1, -INT8_MIN }, ABR_UINT8);
 }
 
 /* An integer product's slots, without its data; false if it must be computed in some other way. */
@@ -215,7 +215,7 @@ static abr_value *conv_integer(const abr_translation *t)
                                ABR_MAX_INTEGER_TERMS);
     /* The convolution of floats checks the sizes and finds the window. Nothing reads it. */
     const abr_value *like =
-        as_if(t, "Conv", from_bytes(g, slots[ABR_IN_DATA], (abr_quantum){ 1, 0 }), slots[ABR_IN_WEIGHTS], NULL);
+        as_if(t, "Conv", from_bytes(g, slots[ABR_IN_DATA], (abr_quant_params){ 1, 0 }), slots[ABR_IN_WEIGHTS], NULL);
     if (!abr_graph_ok(g))
         return t->in[0];
     abr_node conv = *(abr_value_is(like, ABR_RESHAPE) ? like->producer->inputs[0] : like)->producer;
@@ -223,7 +223,7 @@ static abr_value *conv_integer(const abr_translation *t)
     slots[ABR_IN_WEIGHTS] = conv.inputs[ABR_IN_WEIGHTS];
     conv.inputs = slots;
     conv.input_count = ABR_COUNT(slots);
-    conv.coding.in->scale = 1;
+    conv.requant.in->scale = 1;
     return abr_build_reshape(g, abr_graph_add(g, conv, ABR_INT32, conv.output->shape), like->shape);
 }
 
@@ -238,7 +238,7 @@ static abr_value *matmul_integer(const abr_translation *t)
                            abr_shape_text(b).text);
     if (b->rank == 2 && integer_slots(t, slots, true))
         return abr_build_integer_matmul(
-            g, (abr_node){ .inputs = slots, .input_count = ABR_COUNT(slots), .coding.in = { { 1, 0 } } }, ABR_INT32);
+            g, (abr_node){ .inputs = slots, .input_count = ABR_COUNT(slots), .requant.in = { { 1, 0 } } }, ABR_INT32);
     /* Floats sum this many products exactly. */
     enum { EXACT_TERMS = 256 };
     abr_value *left = centred(t, t->in[0], (parameters){ NULL, t->in[2], -2 }),

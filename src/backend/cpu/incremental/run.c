@@ -7,16 +7,16 @@
 
 /* Where all of the picture keeps changing, comparing and storing only cost time. So once BUSY_RUNS in a row have saved
  * next to nothing, up to BARE_RUNS do without, for as long as that lasts. Then it is tried again. */
-enum { BUSY_RUNS = 2, BARE_RUNS = 20 };
+enum { BUSY_RUNS = 2, BYPASS_RUNS = 20 };
 #define BUSY_WORK 0.92
 #define BUSY_CHANGE 0.9
 
-size_t abr_state_bytes(const abr_tracking *tracking, const abr_picture *picture)
+size_t abr_state_bytes(const abr_incremental_plan *incremental, const abr_picture *picture)
 {
-    return tracking->state_bytes + (tracking->frame ? abr_source_bytes(picture) : 0);
+    return incremental->state_bytes + (incremental->frame ? abr_source_bytes(picture) : 0);
 }
 
-/* What is known of a sample before any track is updated. */
+/* What is known of a sample before any tensor is updated. */
 typedef struct {
     bool still; /* It is the one before, bit for bit. */
     bool busy;  /* All of it may have changed. */
@@ -24,7 +24,7 @@ typedef struct {
 
 static first_look look_at_source(abr_update *u, abr_source *source, bool continues, bool renew)
 {
-    const abr_track *frame = u->tracking->frame;
+    const abr_cached_tensor *frame = u->incremental->frame;
     if (!frame)
         return (first_look){ .busy = true };
     const abr_mask changed = abr_update_frame_mask(u, ABR_CHANGED), touched = abr_update_frame_mask(u, ABR_TOUCHED);
@@ -39,73 +39,73 @@ static first_look look_at_source(abr_update *u, abr_source *source, bool continu
     return (first_look){ continues && !count && !abr_mask_any(touched), (double)count > BUSY_CHANGE * (double)shown };
 }
 
-static void copy_either_way(void *held, void *given, size_t bytes, bool holds)
+static void copy_either_way(void *cached, void *given, size_t bytes, bool stores)
 {
     if (bytes)
-        memcpy(holds ? held : given, holds ? given : held, bytes);
+        memcpy(stores ? cached : given, stores ? given : cached, bytes);
 }
 
-/* From the sample to the state if `holds`, and otherwise back. */
-static void copy_answer(const abr_tracking *tracking, abr_sample *sample, bool holds)
+/* From the sample to the state if `stores`, and otherwise back. */
+static void copy_answer(const abr_incremental_plan *incremental, abr_sample *sample, bool stores)
 {
     abr_state_head *head = sample->state.data;
-    copy_either_way(&head->candidate_count, &sample->candidate_count, sizeof head->candidate_count, holds);
-    copy_either_way(head->candidates, sample->candidates, head->candidate_count * sizeof *head->candidates, holds);
-    char *held = (char *)head + tracking->outputs;
-    for (size_t i = 0; i < tracking->graph->output_count; i++) {
-        const size_t bytes = abr_value_bytes(tracking->graph->outputs[i]);
-        copy_either_way(held, sample->outputs[i], bytes, holds);
-        held += bytes;
+    copy_either_way(&head->candidate_count, &sample->candidate_count, sizeof head->candidate_count, stores);
+    copy_either_way(head->candidates, sample->candidates, head->candidate_count * sizeof *head->candidates, stores);
+    char *cached = (char *)head + incremental->outputs;
+    for (size_t i = 0; i < incremental->graph->output_count; i++) {
+        const size_t bytes = abr_value_bytes(incremental->graph->outputs[i]);
+        copy_either_way(cached, sample->outputs[i], bytes, stores);
+        cached += bytes;
     }
 }
 
 static void run_stages(abr_update *u, abr_state_head *head)
 {
     abr_sample *sample = u->pass->sample;
-    for (const abr_stage *stage = u->tracking->stages; stage && abr_sample_ok(u->pass->sample); stage = stage->next)
+    for (const abr_stage *stage = u->incremental->stages; stage && abr_sample_ok(u->pass->sample); stage = stage->next)
         abr_update_stage(u, stage);
     sample->work = u->exact_products ? (double)u->products / (double)u->exact_products : 1;
-    head->empty = u->bare;
-    head->settled = u->settled;
+    head->empty = u->bypass;
+    head->up_to_date = u->up_to_date;
     head->threshold = sample->threshold;
-    if (u->tracking->repeats)
-        copy_answer(u->tracking, sample, true);
+    if (u->incremental->repeats)
+        copy_answer(u->incremental, sample, true);
 }
 
 static void count_busy_runs(abr_state_head *head, const abr_update *u, bool busy)
 {
     if (!busy)
-        head->busy_runs = head->bare_runs_left = 0;
-    else if (u->bare)
-        head->bare_runs_left--;
+        head->busy_runs = head->bypass_runs_left = 0;
+    else if (u->bypass)
+        head->bypass_runs_left--;
     else if (!u->full && (head->busy_runs = (int)abr_min(head->busy_runs + 1, BUSY_RUNS)) == BUSY_RUNS)
-        head->bare_runs_left = BARE_RUNS;
+        head->bypass_runs_left = BYPASS_RUNS;
 }
 
-/* A sweep goes through the tracks in order and stores all that is stale, so it is a dense run spread over half the
+/* A refresh goes through the tensors in order and stores all that is stale, so it is a dense run spread over half the
  * lifetime. What it leaves in the outputs rests on no frame before its first, and stays until the next one's last. */
-void abr_run_incrementally(const abr_tracking *tracking, abr_pass *pass)
+void abr_run_incrementally(const abr_incremental_plan *incremental, abr_pass *pass)
 {
     abr_sample *sample = pass->sample;
     abr_state_head *head = sample->state.data;
-    abr_source *source = (abr_source *)((char *)head + tracking->state_bytes);
+    abr_source *source = (abr_source *)((char *)head + incremental->state_bytes);
     const bool continues =
-        head->epoch == sample->state.epoch && (!tracking->frame || abr_source_continues(source, sample->picture));
+        head->epoch == sample->state.epoch && (!incremental->frame || abr_source_continues(source, sample->picture));
     if (!continues)
         *head = (abr_state_head){ .empty = true };
     head->epoch = 0;
     head->frames = head->empty ? 0 : head->frames + 1;
 
     const int64_t period = sample->state.lifetime / 2, phase = head->frames % period;
-    const int64_t stretch = abr_divide_up(tracking->sweep, period);
-    abr_update u = { tracking, pass, .sweep_first = phase * stretch, .sweep_end = (phase + 1) * stretch,
-                     .settled = true };
+    const int64_t stretch = abr_divide_up(incremental->refresh, period);
+    abr_update u = { incremental, pass, .refresh_first = phase * stretch, .refresh_end = (phase + 1) * stretch,
+                     .up_to_date = true };
     const first_look look = look_at_source(&u, source, continues, phase == 0);
-    u.stirred = !look.still;
-    u.bare = look.busy && head->bare_runs_left;
-    u.full = u.bare || head->empty;
-    if (look.still && !u.full && tracking->repeats && head->settled && head->threshold == sample->threshold)
-        copy_answer(tracking, sample, false);
+    u.dirty = !look.still;
+    u.bypass = look.busy && head->bypass_runs_left;
+    u.full = u.bypass || head->empty;
+    if (look.still && !u.full && incremental->repeats && head->up_to_date && head->threshold == sample->threshold)
+        copy_answer(incremental, sample, false);
     else
         run_stages(&u, head);
     count_busy_runs(head, &u, look.busy && sample->work > BUSY_WORK);

@@ -5,8 +5,8 @@
 #include "backend/cpu/plan.h"
 
 /* `picture` is NULL for a plan that takes tensors. */
-size_t abr_state_bytes(const abr_tracking *tracking, const abr_picture *picture);
+size_t abr_state_bytes(const abr_incremental_plan *incremental, const abr_picture *picture);
 
-void abr_run_incrementally(const abr_tracking *tracking, abr_pass *pass);
+void abr_run_incrementally(const abr_incremental_plan *incremental, abr_pass *pass);
 
 #endif

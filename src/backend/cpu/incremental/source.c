@@ -180,7 +180,7 @@ void abr_source_start(abr_source *source, const abr_pass *pass)
     const abr_picture *picture = pass->sample->picture;
     const comparison c = { source, pass, lay_out(picture), .renews = true };
     *source = (abr_source){ *picture, .measured = INFINITY, .renewed = true };
-    abr_worker_share(pass->worker, c.layout.grid.rows, compare_band, &c);
+    abr_parallel_for(pass->worker, c.layout.grid.rows, compare_band, &c);
 }
 
 /* Noise reaches every cell about equally, and a moving scene does not, so the quieter cells tell it. Those that do not
@@ -247,7 +247,7 @@ void abr_source_compare(abr_source *source, const abr_pass *pass, bool renew, ab
     comparison c = { source, pass, lay_out(pass->sample->picture), true, renew && level > 0, .limit = level * level };
     if (level > 0)
         c.noise_limit = source->floor * NOISE_MARGIN * (1 + NOISE_DEVIATIONS * sqrtf(2 / cell_samples(&c)));
-    abr_worker_share(pass->worker, c.layout.grid.rows, compare_band, &c);
+    abr_parallel_for(pass->worker, c.layout.grid.rows, compare_band, &c);
     if (level > 0)
         learn_noise(&c);
     state->noise = sqrtf(source->floor / 2);

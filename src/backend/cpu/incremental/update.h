@@ -1,17 +1,17 @@
-/* Bringing tracks up to date with one frame. */
+/* Bringing tensors up to date with one frame. */
 #ifndef ABR_BACKEND_CPU_INCREMENTAL_UPDATE_H
 #define ABR_BACKEND_CPU_INCREMENTAL_UPDATE_H
 
-#include "backend/cpu/incremental/track.h"
+#include "backend/cpu/incremental/cached_tensor.h"
 
 typedef struct {
-    const abr_tracking *tracking;
+    const abr_incremental_plan *incremental;
     abr_pass *pass;
-    bool full;                      /* Everything is computed, since the state holds no pixels... */
-    bool bare;                      /* ...and none are stored either. */
-    int64_t sweep_first, sweep_end; /* What this frame refreshes. */
-    bool stirred; /* Something so far may differ from the last run, and so may what nodes that run whole give. */
-    bool settled;
+    bool full;                          /* Everything is computed, since the state holds no pixels... */
+    bool bypass;                        /* ...and none are stored either. */
+    int64_t refresh_first, refresh_end; /* What this frame refreshes. */
+    bool dirty; /* Something so far may differ from the last run, and so may what nodes that run whole give. */
+    bool up_to_date;
     uint64_t products, exact_products;
 } abr_update;
 

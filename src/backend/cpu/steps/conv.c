@@ -1,6 +1,6 @@
 /* Convolution as a matrix product whose rows are pointers into the input: one for each pixel and tap. Taps outside the
  * image point at zeros, so tensors need no border, and a region of any shape costs only its pixels. */
-#include "backend/cpu/steps/product.h"
+#include "backend/cpu/steps/gemm.h"
 
 #include "base/numbers.h"
 
@@ -13,7 +13,7 @@ enum { MOST_JOINED_FLOATS = 256, MOST_JOINED_ROWS = 16 };
 typedef struct {
     abr_step step;
     abr_place in;
-    abr_ending ending;
+    abr_epilogue epilogue;
     abr_extent vertical, horizontal;
     int64_t height, width, in_channels;
     bool joined;
@@ -79,7 +79,7 @@ static void run_conv(const abr_step *step, const abr_pass *pass, size_t tile, vo
     abr_span *span = spans;
     for (abr_run run; abr_cursor_next(&cursor, &run); gemm.count += run.length) {
         point_at_taps(s, abr_place_floats(&s->in, pass), &run, &tables);
-        *span++ = abr_ending_span(&s->ending, pass, &run);
+        *span++ = abr_epilogue_span(&s->epilogue, pass, &run);
     }
 
     const int64_t first = (int64_t)(tile % step->tiles) * s->tile_channels;
@@ -87,7 +87,7 @@ static void run_conv(const abr_step *step, const abr_pass *pass, size_t tile, vo
         gemm.offset = group * layout->depth;
         gemm.weights = abr_panels_at(s->weights, group * abr_packed_floats(pass->kernels, layout));
         gemm.bias = s->bias + group * abr_round_up(layout->channels, pass->kernels->lanes);
-        abr_product_run(pass->kernels, gemm, first, abr_min(first + s->tile_channels, layout->channels), &s->ending,
+        abr_product_run(pass->kernels, gemm, first, abr_min(first + s->tile_channels, layout->channels), &s->epilogue,
                         spans, group * layout->channels);
     }
 }
@@ -98,7 +98,7 @@ void abr_plan_direct_conv(abr_planner *p, abr_place out)
     const int64_t *x = node->inputs[ABR_IN_DATA]->shape.dims, *y = node->output->shape.dims;
     const abr_extent *v = &node->window[0], *h = &node->window[1];
     const abr_place in = abr_lower_adjacent(&p->base, node->inputs[ABR_IN_DATA], 1, 0);
-    const abr_ending ending = abr_plan_ending(p, out, 1, 3);
+    const abr_epilogue epilogue = abr_plan_epilogue(p, out, 1, 3);
     conv_step *s =
         abr_plan_step(p, sizeof *s, run_conv, "conv %" PRId64 "x%" PRId64 "/%" PRId64, v->size, h->size, h->stride);
     if (!s)
@@ -107,7 +107,7 @@ void abr_plan_direct_conv(abr_planner *p, abr_place out)
     *s = (conv_step){
         .step = s->step,
         .in = abr_plan_use(p, in),
-        .ending = ending,
+        .epilogue = epilogue,
         .vertical = *v,
         .horizontal = *h,
         .height = x[2],
@@ -119,7 +119,7 @@ void abr_plan_direct_conv(abr_planner *p, abr_place out)
                     taps * node->first_channel },
         .groups = node->groups,
     };
-    abr_ending_use(p, &ending);
+    abr_epilogue_use(p, &epilogue);
     s->weights = abr_plan_panels(p, node->inputs[ABR_IN_WEIGHTS], &s->layout, s->groups);
     s->bias = abr_plan_bias(p, s->layout.channels, s->groups);
     s->zeros = abr_graph_alloc(p->base.graph, s->joined ? MOST_JOINED_FLOATS : x[1], sizeof(float));

@@ -1,5 +1,5 @@
 /* Matrix products. A right operand that is computed gets packed by a step of its own. */
-#include "backend/cpu/steps/product.h"
+#include "backend/cpu/steps/gemm.h"
 
 #include "base/numbers.h"
 
@@ -62,7 +62,7 @@ typedef struct {
     abr_step step;
     abr_place left, right; /* With strides over the output's batch axes. */
     ptrdiff_t left_stride;
-    abr_ending ending;
+    abr_epilogue epilogue;
     abr_shape batch;
     int64_t rows;
     abr_weight_layout layout;
@@ -87,8 +87,8 @@ static void run_matmul(const abr_step *step, const abr_pass *pass, size_t tile, 
     const int64_t first = (int64_t)tile % across * s->tiling.channels,
                   row = (int64_t)tile / across % down * s->tiling.rows;
     const int64_t matrix = (int64_t)tile / across / down;
-    const abr_span span = { matrix_at(s, &s->ending.out, pass, matrix, row * s->ending.out_stride),
-                            matrix_at(s, &s->ending.residual, pass, matrix, row * s->ending.residual_stride),
+    const abr_span span = { matrix_at(s, &s->epilogue.out, pass, matrix, row * s->epilogue.out_stride),
+                            matrix_at(s, &s->epilogue.residual, pass, matrix, row * s->epilogue.residual_stride),
                             .rows = abr_min(s->tiling.rows, s->rows - row) };
 
     float *sums = scratch;
@@ -106,7 +106,7 @@ static void run_matmul(const abr_step *step, const abr_pass *pass, size_t tile, 
                             .long_chains = true,
                             .bias = s->bias,
                             .sums = sums };
-    abr_product_run(pass->kernels, gemm, first, abr_min(first + s->tiling.channels, s->layout.channels), &s->ending,
+    abr_product_run(pass->kernels, gemm, first, abr_min(first + s->tiling.channels, s->layout.channels), &s->epilogue,
                     &span, 0);
 }
 
@@ -120,8 +120,8 @@ static abr_place over_batch(abr_place place, const abr_value *matrices, const ab
  */
 static void join_batch(matmul_step *s)
 {
-    abr_place *const places[] = { &s->left, &s->ending.out, &s->ending.residual };
-    ptrdiff_t *const strides[] = { &s->left_stride, &s->ending.out_stride, &s->ending.residual_stride };
+    abr_place *const places[] = { &s->left, &s->epilogue.out, &s->epilogue.residual };
+    ptrdiff_t *const strides[] = { &s->left_stride, &s->epilogue.out_stride, &s->epilogue.residual_stride };
     abr_shape apart = s->batch;
     apart.dims[apart.rank++] = s->rows;
     const abr_shape joined = ABR_SHAPE(abr_shape_elements(&apart));
@@ -145,7 +145,7 @@ void abr_plan_matmul(abr_planner *p, abr_place out)
     const abr_shape batch = batch_of(node->output);
     abr_weight_layout layout;
     const abr_place right = plan_right(p, &layout), left = abr_lower_adjacent(&p->base, a, a->shape.rank - 1, 0);
-    const abr_ending ending = abr_plan_ending(p, out, batch.rank + 1, batch.rank);
+    const abr_epilogue epilogue = abr_plan_epilogue(p, out, batch.rank + 1, batch.rank);
     matmul_step *s = abr_plan_step(p, sizeof *s, run_matmul, "matmul");
     if (!s)
         return;
@@ -154,13 +154,13 @@ void abr_plan_matmul(abr_planner *p, abr_place out)
         .left = over_batch(abr_plan_use(p, left), a, &batch),
         .right = over_batch(abr_plan_use(p, right), node->inputs[ABR_IN_WEIGHTS], &batch),
         .left_stride = left.view.strides[a->shape.rank - 2],
-        .ending = ending,
+        .epilogue = epilogue,
         .batch = batch,
         .rows = node->output->shape.dims[batch.rank],
         .layout = layout,
         .bias = abr_plan_bias(p, layout.channels, 1),
     };
-    abr_ending_use(p, &ending);
+    abr_epilogue_use(p, &epilogue);
     if (node->inputs[ABR_IN_WEIGHTS]->shape.rank == 2)
         join_batch(s);
     const int64_t matrices = abr_shape_elements(&s->batch);

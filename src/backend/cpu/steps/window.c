@@ -1,5 +1,5 @@
 /* Depthwise convolution and pooling. Taps outside the image are simply left out. */
-#include "backend/cpu/steps/product.h"
+#include "backend/cpu/steps/gemm.h"
 
 #include "base/numbers.h"
 
@@ -13,7 +13,7 @@ typedef struct {
     const abr_node *node;
     void (*kernel)(const abr_window *w);
     abr_place in;
-    abr_ending ending;
+    abr_epilogue epilogue;
     const float *weights, *bias; /* Depthwise: [tap][channels, rounded up to whole vectors]. */
     int64_t weight_stride;
 } window_step;
@@ -59,7 +59,7 @@ static int32_t run_alike(const window_step *s, const abr_pass *pass, abr_run run
                                              run.x * h->stride - h->before + kx * h->dilation);
             weights[taps] = s->weights ? s->weights + (ky * h->size + kx) * s->weight_stride : NULL;
         }
-    const abr_span span = abr_ending_span(&s->ending, pass, &run);
+    const abr_span span = abr_epilogue_span(&s->epilogue, pass, &run);
     s->kernel(&(abr_window){
         .x = abr_place_floats(&s->in, pass),
         .offsets = offsets,
@@ -68,13 +68,13 @@ static int32_t run_alike(const window_step *s, const abr_pass *pass, abr_run run
         .pixels = run.length,
         .channels = size[1],
         .y = span.out,
-        .stride = s->ending.out_stride,
+        .stride = s->epilogue.out_stride,
         .weights = weights,
         .bias = s->bias,
         .scale = s->weights ? 1 : 1 / (float)abr_max(taps_counted(node, 0, run.y) * taps_counted(node, 1, run.x), 1),
     });
-    if (span.residual || s->ending.activation.kind != ABR_ACT_NONE)
-        abr_ending_store(pass->kernels, &s->ending, span, span.out, s->ending.out_stride, 0, size[1]);
+    if (span.residual || s->epilogue.activation.kind != ABR_ACT_NONE)
+        abr_epilogue_store(pass->kernels, &s->epilogue, span, span.out, s->epilogue.out_stride, 0, size[1]);
     return run.length;
 }
 
@@ -99,7 +99,7 @@ void abr_plan_window(abr_planner *p, abr_place out)
     const int64_t *y = node->output->shape.dims, taps = v->size * h->size;
     const bool depthwise = node->primitive == ABR_CONV, largest = node->function == ABR_FN_MAX;
     const abr_place in = abr_lower_adjacent(&p->base, node->inputs[0], 1, 0);
-    const abr_ending ending = abr_plan_ending(p, out, 1, 3);
+    const abr_epilogue epilogue = abr_plan_epilogue(p, out, 1, 3);
     window_step *s = abr_plan_step(p, sizeof *s, run_window, "%s %" PRId64 "x%" PRId64 "/%" PRId64,
                                    depthwise ? "depthwise"
                                    : largest ? "max pool"
@@ -110,8 +110,8 @@ void abr_plan_window(abr_planner *p, abr_place out)
     s->node = node;
     s->kernel = depthwise ? p->kernels->depthwise : largest ? p->kernels->max_pool : p->kernels->average_pool;
     s->in = abr_plan_use(p, in);
-    s->ending = ending;
-    abr_ending_use(p, &ending);
+    s->epilogue = epilogue;
+    abr_epilogue_use(p, &epilogue);
     if (depthwise) {
         s->weight_stride = abr_round_up(y[1], p->kernels->lanes);
         const abr_weight_form form = { pack_by_tap, taps * s->weight_stride, .detail = { taps, y[1] } };

@@ -1,7 +1,7 @@
 /* 3x3 convolutions by Winograd's method, where that is less work. The step's region is one of blocks of 4x4 pixels.
  * A tile turns its blocks' inputs into points, multiplies each point's channels by a matrix of weights, and turns the
  * products into outputs. */
-#include "backend/cpu/steps/product.h"
+#include "backend/cpu/steps/gemm.h"
 
 enum { BLOCK = ABR_WINOGRAD_BLOCK, MATRICES = ABR_WINOGRAD_WEIGHTS * ABR_WINOGRAD_WEIGHTS };
 enum { MOST_POINTS = ABR_WINOGRAD_MAX_POINTS * ABR_WINOGRAD_MAX_POINTS, MOST_BLOCKS = 60, STAGED_FLOATS = 2048 };
@@ -10,7 +10,7 @@ typedef struct {
     abr_step step;
     const abr_node *node;
     abr_place in;
-    abr_ending ending;
+    abr_epilogue epilogue;
     int stride, side;
     uint8_t matrix_of[MOST_POINTS];
     int64_t depth, padded_depth, channels;
@@ -55,8 +55,8 @@ static const float *finish_run(const winograd_step *s, const abr_pass *pass, abr
                                            width);
         for (int64_t y = run.y * BLOCK; y < abr_min((run.y + 1) * BLOCK, size[2]); y++) {
             const abr_run pixels = { run.image, y, x, abr_min(count * BLOCK, size[3] - x), 0 };
-            abr_ending_store(pass->kernels, &s->ending, abr_ending_span(&s->ending, pass, &pixels),
-                             staged + y % BLOCK * row_stride, width, first, channels);
+            abr_epilogue_store(pass->kernels, &s->epilogue, abr_epilogue_span(&s->epilogue, pass, &pixels),
+                               staged + y % BLOCK * row_stride, width, first, channels);
         }
     }
     return products;
@@ -181,7 +181,7 @@ void abr_plan_winograd(abr_planner *p, abr_place out)
 {
     const abr_node *node = p->base.node;
     const abr_place in = abr_lower_adjacent(&p->base, node->inputs[ABR_IN_DATA], 1, 0);
-    const abr_ending ending = abr_plan_ending(p, out, 1, 3);
+    const abr_epilogue epilogue = abr_plan_epilogue(p, out, 1, 3);
     const int stride = (int)node->window[0].stride;
     winograd_step *s = abr_plan_step(p, sizeof *s, run_winograd, "winograd 3x3/%d", stride);
     if (!s)
@@ -192,7 +192,7 @@ void abr_plan_winograd(abr_planner *p, abr_place out)
         .step = s->step,
         .node = node,
         .in = abr_plan_use(p, in),
-        .ending = ending,
+        .epilogue = epilogue,
         .stride = stride,
         .side = method.points,
         .depth = depth,
@@ -202,7 +202,7 @@ void abr_plan_winograd(abr_planner *p, abr_place out)
         .bias = abr_plan_bias(p, channels, 1),
         .zeros = abr_graph_alloc(p->base.graph, depth, sizeof(float)),
     };
-    abr_ending_use(p, &ending);
+    abr_epilogue_use(p, &epilogue);
     for (int point = 0; point < s->side * s->side; point++)
         s->matrix_of[point] =
             method.weight_of[point / s->side] * ABR_WINOGRAD_WEIGHTS + method.weight_of[point % s->side];

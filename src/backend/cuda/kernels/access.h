@@ -55,9 +55,9 @@ ABR_DEVICE long long abr_thread(void)
     return (long long)blockIdx.x * ABR_CUDA_THREADS + threadIdx.x;
 }
 
-ABR_DEVICE abr_cuda_slot *abr_slot_of(const abr_cuda_arguments *a)
+ABR_DEVICE abr_cuda_params *abr_params_of(const abr_cuda_arguments *a)
 {
-    return ABR_STRUCT_AT(abr_cuda_slot, a->slots + blockIdx.z * sizeof(abr_cuda_slot));
+    return ABR_STRUCT_AT(abr_cuda_params, a->param_table + blockIdx.z * sizeof(abr_cuda_params));
 }
 
 /* One operand of this sample. */
@@ -72,8 +72,8 @@ ABR_DEVICE abr_cuda_tensor abr_tensor_of(const abr_cuda_form *form, const abr_cu
     abr_cuda_tensor t = { o->offset, o->mask, form->types[operand], form->cells[operand], o->first };
     const int base = form->bases[operand];
     const abr_address start = base == ABR_FROM_ZERO || !t.type ? 0
-                              : base == ABR_FROM_LANE          ? a->lanes + blockIdx.z * a->lane_bytes
-                                                               : abr_slot_of(a)->bases[base];
+                              : base == ABR_FROM_WORKSPACE     ? a->workspace + blockIdx.z * a->workspace_bytes
+                                                               : abr_params_of(a)->bases[base];
     t.data += start;
     t.mask += start;
     t.data += (long long)t.first * (t.type & ABR_TYPE_BYTES);
@@ -146,30 +146,30 @@ ABR_DEVICE void abr_put(abr_cuda_tensor t, long long at, const float *values, in
 }
 
 /* The square of what storing `value` would change. It is 0 only if that is nothing. */
-ABR_DEVICE float abr_movement(int type, float value, float held)
+ABR_DEVICE float abr_movement(int type, float value, float cached)
 {
     const float stored = type == ABR_HALF ? abr_half_to_float(abr_float_to_half(value)) : value;
-    return stored != held ? (stored - held) * (stored - held) + 1e-30f : 0;
+    return stored != cached ? (stored - cached) * (stored - cached) + 1e-30f : 0;
 }
 
 /* Why a thread computes. In a dense plan it is always due. */
 typedef struct {
     unsigned stamp;
     int full;
-    int due;   /* Its inputs may have changed. */
-    int swept; /* It stores in any case, but what has only drifted is no change to its readers. */
+    int due;       /* Its inputs may have changed. */
+    int refreshed; /* It stores in any case, but what has only drifted is no change to its readers. */
 } abr_visit;
 
 ABR_DEVICE abr_visit abr_visit_of(const abr_cuda_form *form, const abr_cuda_arguments *a)
 {
     abr_visit v = { 0, 0, 1, 0 };
     if (form->cells[ABR_OUT]) {
-        const abr_cuda_slot *slot = abr_slot_of(a);
-        const int position = a->sweep_first + a->sweep_length / (int)gridDim.x * (int)blockIdx.x;
-        v.stamp = slot->stamp - a->step;
-        v.full = slot->full;
+        const abr_cuda_params *params = abr_params_of(a);
+        const int position = a->refresh_first + a->refresh_length / (int)gridDim.x * (int)blockIdx.x;
+        v.stamp = params->stamp - a->step;
+        v.full = params->full;
         v.due = v.full || !form->skips;
-        v.swept = position >= slot->sweep_first && position < slot->sweep_end;
+        v.refreshed = position >= params->refresh_first && position < params->refresh_end;
     }
     return v;
 }
@@ -179,7 +179,7 @@ ABR_DEVICE abr_address abr_cell_of(abr_cuda_tensor t, int at)
     return t.mask + (unsigned)(t.first + at) / t.cell * sizeof(unsigned);
 }
 
-/* False for what is not held. */
+/* False for what is not cached. */
 ABR_DEVICE int abr_has_changed(abr_cuda_tensor t, int at, abr_visit v)
 {
     return t.cell && ABR_AT(unsigned, abr_cell_of(t, at)) > v.stamp;
@@ -193,15 +193,15 @@ ABR_DEVICE void abr_stamp(abr_cuda_tensor t, int at, abr_visit v)
         *word = v.stamp;
 }
 
-/* Puts, and where the tensor is held, any difference is a change. */
+/* Puts, and where the tensor is cached, any difference is a change. */
 ABR_DEVICE void abr_store(abr_cuda_tensor t, int at, const float *values, int count, abr_visit v)
 {
     if (t.cell && v.due) {
-        float held[4] = { 0, 0, 0, 0 }, moved = 0;
-        abr_load(held, count, t, at);
+        float cached[4] = { 0, 0, 0, 0 }, moved = 0;
+        abr_load(cached, count, t, at);
         ABR_UNROLL
         for (int i = 0; i < 4; i++)
-            moved += i < count ? abr_movement(t.type, values[i], held[i]) : 0;
+            moved += i < count ? abr_movement(t.type, values[i], cached[i]) : 0;
         if (v.full || moved != 0)
             abr_stamp(t, at, v);
     }

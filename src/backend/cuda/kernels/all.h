@@ -3,10 +3,10 @@
 #define ABR_BACKEND_CUDA_KERNELS_ALL_H
 
 #include "backend/cuda/kernels/frame.h"
+#include "backend/cuda/kernels/gemm.h"
 #include "backend/cuda/kernels/lines.h"
 #include "backend/cuda/kernels/map.h"
 #include "backend/cuda/kernels/measure.h"
-#include "backend/cuda/kernels/product.h"
 #include "backend/cuda/kernels/select.h"
 #include "backend/cuda/kernels/window.h"
 

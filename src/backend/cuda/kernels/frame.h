@@ -123,20 +123,20 @@ ABR_DEVICE void abr_frame_pixel(const abr_cuda_picture *p, int samples, int mosa
     }
 }
 
-/* Whether the warp's cell differs from what is held by more than the tolerance allows, beyond the camera's noise. It
+/* Whether the warp's cell differs from what is cached by more than the tolerance allows, beyond the camera's noise. It
  * also counts the cell towards that noise. `moved` is a pixel's mean square, in levels. */
-ABR_DEVICE int abr_cell_has_changed(const abr_cuda_slot *slot, float moved, int shown)
+ABR_DEVICE int abr_cell_has_changed(const abr_cuda_params *params, float moved, int shown)
 {
     /* The colours of a pixel may share their noise, so the margin is five deviations of a mean of ABR_WARP squares. */
     const float levels_per_tolerance = 30, noise_margin = 2.7f;
     const float pixels = abr_lanes_sum((float)shown, ABR_WARP), sum = abr_lanes_sum(moved, ABR_WARP);
-    if (pixels == 0 || slot->tolerance == 0)
+    if (pixels == 0 || params->tolerance == 0)
         return sum != 0;
-    abr_cuda_noise *noise = ABR_STRUCT_AT(abr_cuda_noise, slot->bases[ABR_FROM_STATE]);
+    abr_cuda_noise *noise = ABR_STRUCT_AT(abr_cuda_noise, params->bases[ABR_FROM_STATE]);
     const float bin = fminf(sqrtf(sum / pixels) * (float)ABR_BINS_PER_LEVEL, (float)ABR_NOISE_BINS);
     if (threadIdx.x % ABR_WARP == 0)
         abr_atomic_add(sum == 0 ? &noise->equal : &noise->bins[(int)bin], 1);
-    const float level = slot->tolerance * levels_per_tolerance;
+    const float level = params->tolerance * levels_per_tolerance;
     return !(sum / pixels <= level * level + noise->floor * noise_margin);
 }
 
@@ -146,7 +146,7 @@ ABR_DEVICE void abr_frame_kernel(const abr_frame_shape *s, const abr_cuda_argume
     const int lane = (int)threadIdx.x % ABR_WARP;
     const int y = (int)(cell / across) * ABR_CELL_HEIGHT + lane / ABR_CELL_WIDTH;
     const int x = (int)(cell % across) * ABR_CELL_WIDTH + lane % ABR_CELL_WIDTH;
-    const abr_cuda_picture *p = &abr_slot_of(a)->picture;
+    const abr_cuda_picture *p = &abr_params_of(a)->picture;
     const int inside = y < s->plane.height && x < s->plane.width;
     const int shown = inside && (unsigned)(y - p->spans[0].target) < (unsigned)p->spans[0].size &&
                       (unsigned)(x - p->spans[1].target) < (unsigned)p->spans[1].size;
@@ -176,9 +176,9 @@ ABR_DEVICE void abr_frame_kernel(const abr_frame_shape *s, const abr_cuda_argume
         for (int c = 0; c < s->channels; c++)
             if (shown)
                 moved += abr_movement(out.type, values[c], abr_load_one(out, at + c)) / (p->scale[c] * p->scale[c]);
-        changed = abr_cell_has_changed(abr_slot_of(a), moved / (float)s->channels, shown);
+        changed = abr_cell_has_changed(abr_params_of(a), moved / (float)s->channels, shown);
     }
-    if (!inside || !(changed || v.swept))
+    if (!inside || !(changed || v.refreshed))
         return;
     ABR_UNROLL
     for (int c = 0; c < s->channels; c += vector)

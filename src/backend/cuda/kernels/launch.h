@@ -18,7 +18,7 @@ enum { ABR_HALF = ABR_REAL + 2, ABR_SINGLE = ABR_REAL + 4, ABR_DOUBLE = ABR_REAL
 enum { ABR_OUT, ABR_FIRST, ABR_SECOND, ABR_THIRD, ABR_FOURTH, ABR_PASSED, ABR_OPERANDS };
 
 /* What an operand's offset counts from. The first three are in the sample's slot. */
-enum { ABR_FROM_INPUTS, ABR_FROM_OUTPUTS, ABR_FROM_STATE, ABR_FROM_LANE, ABR_FROM_ZERO };
+enum { ABR_FROM_INPUTS, ABR_FROM_OUTPUTS, ABR_FROM_STATE, ABR_FROM_WORKSPACE, ABR_FROM_ZERO };
 
 typedef struct {
     abr_address offset; /* Of its buffer. */
@@ -27,15 +27,15 @@ typedef struct {
 } abr_cuda_operand;
 
 /* The steps of an incremental plan that can skip share out this much, in order and by their cost. */
-enum { ABR_SWEEP = 1 << 30 };
+enum { ABR_REFRESH = 1 << 30 };
 
 typedef struct {
     abr_cuda_operand operands[ABR_OPERANDS];
-    abr_address slots, lanes, lane_bytes;
+    abr_address param_table, workspace, workspace_bytes;
     unsigned zero; /* Which the compiler cannot know. */
     int step;
     int layer; /* If it is thresholded, its place among the state's mean squares. */
-    int sweep_first, sweep_length;
+    int refresh_first, refresh_length;
 } abr_cuda_arguments;
 
 /* Every shape begins with this. A buffer that a stream holds has a mask, with a word for each cell of its elements:
@@ -45,8 +45,8 @@ typedef struct {
 typedef struct {
     int types[ABR_OPERANDS];
     int bases[ABR_OPERANDS];
-    int cells[ABR_OPERANDS]; /* Elements in a cell; 0 unless it is held. */
-    int skips;               /* All that varies is held, so it computes only where that has changed. */
+    int cells[ABR_OPERANDS]; /* Elements in a cell; 0 unless it is cached. */
+    int skips;               /* All that varies is cached, so it computes only where that has changed. */
     int thresholded;         /* It keeps a pixel that has moved within the tolerance. */
 } abr_cuda_form;
 
@@ -80,7 +80,7 @@ typedef struct {
 
 /* All that differs between two replays of a graph is in a table of these, one for each sample. */
 typedef struct {
-    abr_address bases[ABR_FROM_LANE];
+    abr_address bases[ABR_FROM_WORKSPACE];
     abr_address candidates; /* In the host's memory. */
     abr_cuda_picture picture;
     float threshold;
@@ -88,7 +88,7 @@ typedef struct {
     unsigned stamp; /* The first step's. */
     int full;       /* The state holds nothing yet. */
     int renewed;    /* It holds all of the frame before. */
-    int sweep_first, sweep_end;
+    int refresh_first, refresh_end;
     float tolerance;
 
     /* Zeros, which the device fills. */
@@ -96,7 +96,7 @@ typedef struct {
     unsigned fault; /* The first step that failed, plus 1. */
     long long fault_index;
     unsigned long long products; /* Of the steps that can skip. */
-} abr_cuda_slot;
+} abr_cuda_params;
 
 /* The start of a stream's state. A mean square for each thresholded layer follows. */
 enum { ABR_MOST_NOISE = 12, ABR_BINS_PER_LEVEL = 16, ABR_NOISE_BINS = 2 * ABR_MOST_NOISE * ABR_BINS_PER_LEVEL };

@@ -112,7 +112,7 @@ ABR_DEVICE void abr_lines_kernel(const abr_lines_shape *s, const abr_cuda_argume
     else if (s->operation == ABR_LINES_REDUCE)
         abr_line_reduce(s, &line);
     else
-        abr_line_gate(s, &line, abr_slot_of(a)->threshold);
+        abr_line_gate(s, &line, abr_params_of(a)->threshold);
 }
 
 /* -1, 0 or 1. A NaN is the worst of all, so that every element has a rank of its own. */

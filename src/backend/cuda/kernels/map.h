@@ -6,8 +6,8 @@
 
 ABR_DEVICE void abr_fault(const abr_cuda_arguments *a, long long index)
 {
-    if (!abr_atomic_swap_if(&abr_slot_of(a)->fault, 0, a->step + 1))
-        abr_slot_of(a)->fault_index = index;
+    if (!abr_atomic_swap_if(&abr_params_of(a)->fault, 0, a->step + 1))
+        abr_params_of(a)->fault_index = index;
 }
 
 ABR_DEVICE void abr_map_floats(const abr_map_shape *s, const abr_cuda_tensor *t, const int *at, abr_visit v)
@@ -21,7 +21,7 @@ ABR_DEVICE void abr_map_floats(const abr_map_shape *s, const abr_cuda_tensor *t,
     for (int i = 0; i < 4; i++) {
         const float x = s->spread[ABR_FIRST] ? in[0][0] : in[0][i], y = s->spread[ABR_SECOND] ? in[1][0] : in[1][i];
         values[i] =
-            s->operation == ABR_MAP_FUNCTION ? abr_apply_single(s->function, x, y) : abr_activate(&s->ending, x);
+            s->operation == ABR_MAP_FUNCTION ? abr_apply_single(s->function, x, y) : abr_activate(&s->epilogue, x);
     }
     abr_store(t[ABR_OUT], at[ABR_OUT], values, s->vector, v);
 }
@@ -43,10 +43,10 @@ ABR_DEVICE void abr_map_numbers(const abr_map_shape *s, const abr_cuda_arguments
                           v);
 }
 
-/* The ending's numbers are the scale and the zero point, and the function is the least byte. */
-ABR_DEVICE void abr_map_coding(const abr_map_shape *s, const abr_cuda_tensor *t, const int *at, abr_visit v)
+/* The epilogue's numbers are the scale and the zero point, and the function is the least byte. */
+ABR_DEVICE void abr_map_requant(const abr_map_shape *s, const abr_cuda_tensor *t, const int *at, abr_visit v)
 {
-    const float scale = abr_bits_to_float(s->ending.a), zero = abr_bits_to_float(s->ending.b);
+    const float scale = abr_bits_to_float(s->epilogue.a), zero = abr_bits_to_float(s->epilogue.b);
     const float x = (float)abr_load_real(t[ABR_FIRST], at[ABR_FIRST]), low = (float)s->function;
     const float y =
         s->operation == ABR_MAP_QUANTIZE ? fminf(fmaxf(rintf(x / scale) + zero, low), low + 255) : (x - zero) * scale;
@@ -79,13 +79,13 @@ ABR_DEVICE void abr_map_kernel(const abr_map_shape *s, const abr_cuda_arguments 
         t[i] = abr_tensor_of(&s->form, a, i);
         v.due = v.due || (i != ABR_OUT && abr_has_changed(t[i], at[i], v));
     }
-    if (!v.due && !v.swept)
+    if (!v.due && !v.refreshed)
         return;
 
     if (s->operation == ABR_MAP_GATHER)
         abr_map_gather(s, a, t, at, v);
     else if (s->operation >= ABR_MAP_QUANTIZE)
-        abr_map_coding(s, t, at, v);
+        abr_map_requant(s, t, at, v);
     else if (s->operation == ABR_MAP_WHERE && abr_load_integer(t[ABR_FIRST], at[ABR_FIRST]))
         abr_convert(t[ABR_OUT], at[ABR_OUT], t[ABR_SECOND], at[ABR_SECOND], v);
     else if (s->operation == ABR_MAP_WHERE)

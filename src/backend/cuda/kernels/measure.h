@@ -50,11 +50,11 @@ ABR_DEVICE float abr_noise_of(const unsigned *bins, unsigned equal)
     return level * level < (float)(2 * ABR_MOST_NOISE * ABR_MOST_NOISE) ? level * level : -1;
 }
 
-/* Cells held for longer add the scene's drift, so only new ones may raise the floor, and twice running. */
-ABR_DEVICE void abr_measure_noise(const abr_cuda_slot *slot)
+/* Cells cached for longer add the scene's drift, so only new ones may raise the floor, and twice running. */
+ABR_DEVICE void abr_measure_noise(const abr_cuda_params *params)
 {
     ABR_SHARED unsigned bins[ABR_NOISE_BINS + 1];
-    abr_cuda_noise *noise = ABR_STRUCT_AT(abr_cuda_noise, slot->bases[ABR_FROM_STATE]);
+    abr_cuda_noise *noise = ABR_STRUCT_AT(abr_cuda_noise, params->bases[ABR_FROM_STATE]);
     for (unsigned bin = threadIdx.x; bin <= ABR_NOISE_BINS; bin += ABR_CUDA_THREADS) {
         bins[bin] = noise->bins[bin];
         noise->bins[bin] = 0;
@@ -64,24 +64,24 @@ ABR_DEVICE void abr_measure_noise(const abr_cuda_slot *slot)
         return;
     const float measured = abr_noise_of(bins, noise->equal);
     noise->equal = 0;
-    if (slot->full) {
+    if (params->full) {
         noise->measured = INFINITY;
     } else if (measured >= 0) {
-        noise->floor = fminf(measured, slot->renewed ? noise->measured : noise->floor);
-        noise->measured = slot->renewed ? measured : noise->measured;
+        noise->floor = fminf(measured, params->renewed ? noise->measured : noise->floor);
+        noise->measured = params->renewed ? measured : noise->measured;
     }
 }
 
 ABR_DEVICE void abr_measure_kernel(const abr_measure_shape *s, const abr_cuda_arguments *a)
 {
     (void)s;
-    const abr_cuda_slot *slot = abr_slot_of(a);
+    const abr_cuda_params *params = abr_params_of(a);
     if (blockIdx.x == gridDim.x - 1)
-        abr_measure_noise(slot);
-    else if (!slot->sweep_first)
+        abr_measure_noise(params);
+    else if (!params->refresh_first)
         abr_measure_layer(
             ABR_STRUCT_AT(abr_cuda_layer, a->operands[ABR_FIRST].offset + blockIdx.x * sizeof(abr_cuda_layer)),
-            slot->bases[ABR_FROM_STATE]);
+            params->bases[ABR_FROM_STATE]);
 }
 
 #endif

@@ -92,7 +92,7 @@ ABR_DEVICE float abr_clip(float x, float low, float high)
     return x > high ? high : x;
 }
 
-ABR_DEVICE float abr_activate(const abr_cuda_ending *e, float x)
+ABR_DEVICE float abr_activate(const abr_cuda_epilogue *e, float x)
 {
     const float a = abr_bits_to_float(e->a), b = abr_bits_to_float(e->b);
     switch (e->activation) {
@@ -117,8 +117,8 @@ ABR_DEVICE float abr_activate(const abr_cuda_ending *e, float x)
     }
 }
 
-/* Applies the ending to `count` sums. */
-ABR_DEVICE void abr_end(const abr_cuda_ending *e, float *sums, int count, abr_cuda_tensor residual, int at)
+/* Applies the epilogue to `count` sums. */
+ABR_DEVICE void abr_end(const abr_cuda_epilogue *e, float *sums, int count, abr_cuda_tensor residual, int at)
 {
     float added[4] = { 0, 0, 0, 0 };
     if (residual.type)

@@ -28,16 +28,16 @@ ABR_DEVICE void abr_select_kernel(const abr_select_shape *s, const abr_cuda_argu
     }
     if (s->form.types[ABR_THIRD])
         found.score *= abr_anchor_value(s, a, ABR_THIRD, 0);
-    abr_cuda_slot *slot = abr_slot_of(a);
-    if (!(found.score > slot->threshold))
+    abr_cuda_params *params = abr_params_of(a);
+    if (!(found.score > params->threshold))
         return;
     if (s->form.types[ABR_FOURTH])
         found.class_id = (int)fminf(fmaxf(abr_anchor_value(s, a, ABR_FOURTH, 0), 0), (float)(1 << 30));
     ABR_UNROLL
     for (int i = 0; i < 4; i++)
         found.box[i] = s->form.types[ABR_SECOND] ? abr_anchor_value(s, a, ABR_SECOND, i) : 0;
-    const unsigned place = abr_atomic_add(&slot->candidate_count, 1);
-    *ABR_STRUCT_AT(abr_cuda_candidate, slot->candidates + place * sizeof found) = found;
+    const unsigned place = abr_atomic_add(&params->candidate_count, 1);
+    *ABR_STRUCT_AT(abr_cuda_candidate, params->candidates + place * sizeof found) = found;
 }
 
 #endif

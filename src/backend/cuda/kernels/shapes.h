@@ -6,7 +6,7 @@
 #include "kernels/activation.h"
 #include "kernels/function.h"
 
-#define ABR_CUDA_KERNELS(X) X(product) X(pack) X(window) X(resize) X(map) X(lines) X(top) X(frame) X(select) X(measure)
+#define ABR_CUDA_KERNELS(X) X(gemm) X(pack) X(window) X(resize) X(map) X(lines) X(top) X(frame) X(select) X(measure)
 
 /* Axes that all operands go along together, innermost first. */
 enum { ABR_WALK_RANK = 8 };
@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
     int activation, a, b;
     int residual_first;
-} abr_cuda_ending;
+} abr_cuda_epilogue;
 
 /* The output's pixels, and each operand's strides between its own. */
 typedef struct {
@@ -50,7 +50,7 @@ enum { ABR_PATCH = 16, ABR_MOST_PATCHES = 2, ABR_MOST_GROUPS = 5 };
  * With halves for data, it runs on tensor cores. */
 typedef struct {
     abr_cuda_form form;
-    abr_cuda_ending ending;
+    abr_cuda_epilogue epilogue;
     int channels, depth; /* Of the output and the input. */
     int patch_width, patches, groups;
     int read_vector, write_vector; /* Channels in one access. */
@@ -60,7 +60,7 @@ typedef struct {
     abr_cuda_extent window[2];
     abr_cuda_demand demand;
     abr_cuda_walk matrices; /* Images, a convolution's groups, or a batch of matrices. */
-} abr_product_shape;
+} abr_gemm_shape;
 
 /* Packs a product's weights, where they are computed. */
 typedef struct {
@@ -72,7 +72,7 @@ typedef struct {
 /* A pool, or with a second input a depthwise convolution, whose weights are [tap][channel]. */
 typedef struct {
     abr_cuda_form form;
-    abr_cuda_ending ending;
+    abr_cuda_epilogue epilogue;
     int function, channels, vector;
     abr_cuda_plane plane;
     abr_cuda_extent window[2];
@@ -100,7 +100,7 @@ enum {
 };
 typedef struct {
     abr_cuda_form form;
-    abr_cuda_ending ending;
+    abr_cuda_epilogue epilogue;
     int operation, function;
     int vector;                 /* Adjacent elements at each place of the walk. */
     int spread[ABR_OPERANDS];   /* An input has one element for all of those. */
@@ -180,26 +180,26 @@ ABR_ANYWHERE long long abr_packed_place(int type, int blocks, int channel, int k
 }
 
 /* A warp's tiles in one of a product's matrices, for one slab of its channels. */
-ABR_ANYWHERE int abr_product_tiles(const abr_product_shape *s)
+ABR_ANYWHERE int abr_gemm_tiles(const abr_gemm_shape *s)
 {
     const int down = abr_pieces(s->plane.height, ABR_PATCH / s->patch_width);
     return abr_pieces(down * abr_pieces(s->plane.width, s->patch_width), s->patches);
 }
 
-ABR_ANYWHERE int abr_product_slabs(const abr_product_shape *s)
+ABR_ANYWHERE int abr_gemm_slabs(const abr_gemm_shape *s)
 {
     return abr_pieces(s->channels, s->groups * ABR_GROUP);
 }
 
-ABR_ANYWHERE int abr_product_length(const abr_product_shape *s)
+ABR_ANYWHERE int abr_gemm_length(const abr_gemm_shape *s)
 {
     return s->window[0].size * s->window[1].size * s->depth;
 }
 
 /* The multiplications of one warp. */
-ABR_ANYWHERE unsigned long long abr_product_unit(const abr_product_shape *s)
+ABR_ANYWHERE unsigned long long abr_gemm_unit(const abr_gemm_shape *s)
 {
-    return (unsigned long long)abr_product_length(s) * s->patches * ABR_PATCH * s->groups * ABR_GROUP;
+    return (unsigned long long)abr_gemm_length(s) * s->patches * ABR_PATCH * s->groups * ABR_GROUP;
 }
 
 #endif

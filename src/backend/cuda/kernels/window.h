@@ -66,7 +66,7 @@ ABR_DEVICE void abr_window_kernel(const abr_window_shape *s, const abr_cuda_argu
     v.due = v.due || abr_has_changed(residual, residual_at, v) ||
             abr_window_has_changed(s->window, &s->plane, abr_tensor_of(&s->form, a, ABR_FIRST),
                                    spot.at[ABR_FIRST] + spot.channel, spot.y, spot.x, v, 0, 1);
-    if (!v.due && !v.swept)
+    if (!v.due && !v.refreshed)
         return;
 
     const float start = s->function == ABR_FN_MAX ? -INFINITY : 0;
@@ -87,7 +87,7 @@ ABR_DEVICE void abr_window_kernel(const abr_window_shape *s, const abr_cuda_argu
     for (int i = 0; i < 4; i++)
         if (!s->form.types[ABR_SECOND] && s->function != ABR_FN_MAX && counted)
             sums[i] /= (float)counted;
-    abr_end(&s->ending, sums, s->vector, residual, residual_at);
+    abr_end(&s->epilogue, sums, s->vector, residual, residual_at);
     abr_store(abr_tensor_of(&s->form, a, ABR_OUT), abr_spot_at(&s->plane, &spot, ABR_OUT, spot.y, spot.x), sums,
               s->vector, v);
 }
@@ -113,7 +113,7 @@ ABR_DEVICE void abr_resize_kernel(const abr_resize_shape *s, const abr_cuda_argu
         at[i] = abr_spot_at(&s->plane, &spot, ABR_FIRST, i / 2 ? y.to : y.from, i % 2 ? x.to : x.from);
         v.due = v.due || abr_has_changed(in, at[i], v);
     }
-    if (!v.due && !v.swept)
+    if (!v.due && !v.refreshed)
         return;
 
     float corners[4][4] = { { 0 } };

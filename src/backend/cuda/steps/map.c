@@ -71,14 +71,15 @@ void abr_cuda_plan_map(abr_cuda_planner *p, abr_place out)
         *place = abr_lower_place(&p->base, node->inputs[i]);
         place->view = abr_view_broadcast(&node->inputs[i]->shape, &place->view, shape);
     }
-    abr_map_shape s = { .ending = abr_cuda_ending_of(node),
+    abr_map_shape s = { .epilogue = abr_cuda_epilogue_of(node),
                         .operation = kinds[node->primitive].operation,
                         .function = (int)node->function };
     if (s.operation >= ABR_MAP_QUANTIZE) {
-        const abr_coding *c = &node->coding;
-        const abr_quantum q = s.operation == ABR_MAP_QUANTIZE ? (abr_quantum){ c->scale, c->rounding.zero } : *c->in;
-        s.ending.a = abr_float_bits(q.scale);
-        s.ending.b = abr_float_bits((float)q.zero);
+        const abr_requantization *c = &node->requant;
+        const abr_quant_params q =
+            s.operation == ABR_MAP_QUANTIZE ? (abr_quant_params){ c->scale, c->rounding.zero } : *c->in;
+        s.epilogue.a = abr_float_bits(q.scale);
+        s.epilogue.b = abr_float_bits((float)q.zero);
         s.function = c->rounding.low;
     }
     add_map(p, s, shape, places, kinds[node->primitive].text);

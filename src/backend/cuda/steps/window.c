@@ -50,7 +50,7 @@ void abr_cuda_plan_window(abr_cuda_planner *p, abr_place out)
     if (!step)
         return;
     step->shape.window = (abr_window_shape){
-        .ending = abr_cuda_ending_of(node),
+        .epilogue = abr_cuda_epilogue_of(node),
         .function = depthwise ? ABR_FN_MUL : (int)node->function,
         .channels = (int)shape->dims[1],
         .vector = step->vector = vector,

@@ -70,7 +70,7 @@ unsigned nvrtcDestroyProgram(cu_program *program)
 }
 
 static void save(const char *folder, const char *under, const char *name, const char *const *lines, int count,
-                 const char *ending)
+                 const char *epilogue)
 {
     char path[8192];
     snprintf(path, sizeof path, "%s/%s%s", folder, under, name);
@@ -85,7 +85,7 @@ static void save(const char *folder, const char *under, const char *name, const 
         abort();
     }
     for (int i = 0; i < count; i++)
-        fprintf(file, "%s%s", lines[i], ending);
+        fprintf(file, "%s%s", lines[i], epilogue);
     fclose(file);
 }
 

@@ -1,0 +1,70 @@
+#include "backend/cuda/params.h"
+
+#include "backend/cuda/allocators.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+/* The refresh is the CPU's: see backend/cpu/incremental/run.c. Each frame has a stamp for each step, and the state
+ * starts afresh before they can wrap. */
+bool abr_params_attach_state(const abr_cuda_plan *plan, const abr_cuda_sequence *sequence, abr_sample *sample,
+                             abr_cuda_params *params)
+{
+    abr_cuda_state *state = sample->state.data;
+    const unsigned stamps = sequence->step_count + 1;
+    const bool continues = state->epoch == sample->state.epoch && state->frames < UINT_MAX / stamps &&
+                           (!sample->picture || abr_picture_alike(&state->picture, sample->picture));
+    state->epoch = 0;
+    if (sequence == &plan->dense)
+        return true;
+    if (sample->picture)
+        state->picture = *sample->picture;
+    state->frames = continues ? state->frames : 0;
+    const unsigned period = sample->state.lifetime / 2, phase = state->frames % period;
+    const int stretch = plan->cache_mode == ABR_CACHE_EXACT ? 0 : (int)abr_divide_up(ABR_REFRESH, period);
+    params->bases[ABR_FROM_STATE] = state->block.address;
+    params->stamp = ++state->frames * stamps;
+    params->full = !continues;
+    params->renewed = continues && phase == 1 % period;
+    params->refresh_first = (int)phase * stretch;
+    params->refresh_end = params->refresh_first + stretch;
+    params->tolerance = sample->state.tolerance;
+    return continues || ABR_CU(&sample->error, cuMemsetD8Async, state->block.address, 0, sequence->state_bytes,
+                               abr_program_of(plan)->device->compute);
+}
+
+static void report_fault(const abr_cuda_sequence *sequence, abr_sample *sample, const abr_cuda_params *params)
+{
+    const abr_cuda_step *step = sequence->steps;
+    for (unsigned i = 1; i < params->fault && step->next; i++)
+        step = step->next;
+    const abr_map_shape *s = &step->shape.map;
+    if (s->operation == ABR_MAP_GATHER)
+        abr_error_set(&sample->error, ABR_BAD_ARGUMENT, "node '%s': index %lld is outside an axis of size %d",
+                      step->info.name, params->fault_index, s->axis_size);
+    else
+        abr_error_set(&sample->error, ABR_BAD_ARGUMENT, "node '%s': an integer is divided by zero", step->info.name);
+}
+
+static int compare_anchors(const void *a, const void *b)
+{
+    return ((const abr_candidate *)a)->anchor - ((const abr_candidate *)b)->anchor;
+}
+
+void abr_params_read(const abr_cuda_sequence *sequence, abr_sample *sample, const abr_cuda_params *params)
+{
+    if (params->fault) {
+        report_fault(sequence, sample, params);
+        return;
+    }
+    if ((sample->candidate_count = params->candidate_count))
+        qsort(sample->candidates, sample->candidate_count, sizeof *sample->candidates, compare_anchors);
+    sample->work = 1;
+    if (sequence->counted_products) {
+        const double skipped = 1 - (double)params->products / (double)sequence->counted_products;
+        sample->work -= skipped * (double)sequence->skipping_products /
+                        (double)(sequence->skipping_products + sequence->fixed_products);
+    }
+    if (params->stamp)
+        ((abr_cuda_state *)sample->state.data)->epoch = sample->state.epoch;
+}

@@ -1,0 +1,37 @@
+/* A compiled graph is a model planned for one kind of request. A model keeps those that it used last. */
+#ifndef ABR_ENGINE_PLAN_CACHE_H
+#define ABR_ENGINE_PLAN_CACHE_H
+
+#include "backend/backend.h"
+#include "engine/costs.h"
+
+#include <pthread.h>
+
+#define ABR_CACHED_PLANS 64
+
+/* Read-only once made, but for its costs. */
+typedef struct {
+    atomic_size_t references;
+    abr_plan_key key;
+    abr_graph graph;
+    abr_plan *plan;
+    abr_costs costs; /* The scheduler's. */
+} abr_compiled_graph;
+
+typedef struct {
+    pthread_mutex_t lock;
+    pthread_mutex_t planning; /* Apart from `lock`, so that making one plan holds up no request that has its own. */
+    abr_compiled_graph *recent[ABR_CACHED_PLANS]; /* The last used first. */
+    size_t count;
+} abr_plan_cache;
+
+abr_plan_spec abr_model_spec(const abr_model *model, abr_plan_key key);
+
+void abr_plan_cache_init(abr_plan_cache *plan_cache);
+void abr_plan_cache_free(abr_plan_cache *plan_cache);
+
+/* The caller owns a reference to the result. */
+abr_compiled_graph *abr_model_compile(abr_model *model, const abr_plan_key *key, abr_error *err);
+void abr_compiled_graph_unref(abr_compiled_graph *compiled);
+
+#endif

@@ -1,0 +1,118 @@
+#include "engine/stream_state.h"
+
+#include "base/pages.h"
+#include "base/version.h"
+#include "engine/result.h"
+
+#include <stdlib.h>
+
+/* Sixteen bits round by up to 0.004 of a value, which should stay well within the tolerance. */
+#define LEAST_NARROW_TOLERANCE 0.02f
+
+struct abr_state_block {
+    atomic_size_t references;
+    abr_engine *engine;
+    size_t bytes;
+    const abr_gpu *gpu; /* Whose memory it is, or NULL. */
+    abr_pages pages;
+};
+
+static bool reserve(abr_engine *engine, size_t bytes)
+{
+    size_t left = atomic_load(&engine->state_bytes_left);
+    while (left >= bytes && !atomic_compare_exchange_weak(&engine->state_bytes_left, &left, left - bytes))
+        continue;
+    return left >= bytes;
+}
+
+void abr_state_block_unref(abr_state_block *block)
+{
+    if (!block || atomic_fetch_sub(&block->references, 1) > 1)
+        return;
+    if (block->gpu)
+        block->gpu->states.give(block->gpu->states.context, block->pages.data);
+    else
+        abr_pages_free(&block->pages);
+    block->engine->state_bytes_left += block->bytes;
+    free(block);
+}
+
+static bool allocate(const abr_gpu *gpu, abr_pages *pages, size_t bytes)
+{
+    if (!gpu)
+        return abr_pages_allocate(pages, bytes, true, NULL);
+    *pages = (abr_pages){ gpu->states.take(gpu->states.context, bytes, NULL), bytes };
+    return pages->data;
+}
+
+static abr_state_block *create_block(abr_engine *engine, const abr_gpu *gpu, size_t bytes)
+{
+    if (!reserve(engine, bytes))
+        return NULL;
+    abr_state_block *block = malloc(sizeof *block);
+    if (block && allocate(gpu, &block->pages, bytes)) {
+        *block = (abr_state_block){ 1, engine, bytes, gpu, block->pages };
+        return block;
+    }
+    engine->state_bytes_left += bytes;
+    free(block);
+    return NULL;
+}
+
+bool abr_stream_state_init(abr_stream_state *state, const abr_incremental *given, abr_error *err)
+{
+    abr_incremental *options = &state->options;
+    if (!given)
+        return true;
+    if (!ABR_READ(abr_incremental, options, given, err))
+        return false;
+    if (!(options->tolerance >= 0 && options->tolerance <= ABR_MAX_TOLERANCE))
+        return abr_fail(err, ABR_BAD_ARGUMENT, "a tolerance of %g: it can be 0 to %g", options->tolerance,
+                        ABR_MAX_TOLERANCE);
+    options->lifetime = options->lifetime ? options->lifetime : ABR_DEFAULT_LIFETIME;
+    if (options->lifetime < ABR_MIN_LIFETIME || options->lifetime > ABR_MAX_LIFETIME)
+        return abr_fail(err, ABR_BAD_ARGUMENT, "a lifetime of %d frames: it can be %d to %d", options->lifetime,
+                        ABR_MIN_LIFETIME, ABR_MAX_LIFETIME);
+    state->cache_mode = options->tolerance == 0                       ? ABR_CACHE_EXACT
+                        : options->tolerance < LEAST_NARROW_TOLERANCE ? ABR_CACHE_FP32
+                                                                      : ABR_CACHE_BF16;
+
+    return true;
+}
+
+void abr_stream_state_free(abr_stream_state *state)
+{
+    abr_state_block_unref(state->block);
+    abr_compiled_graph_unref(state->compiled);
+    state->block = NULL;
+    state->compiled = NULL;
+}
+
+void abr_stream_state_reset(abr_stream_state *state)
+{
+    state->epoch++;
+}
+
+size_t abr_stream_state_attach(abr_stream_state *state, abr_result *result)
+{
+    abr_sample *sample = result->samples;
+    const size_t bytes = result->model->backend->state_bytes(result->compiled->plan, sample->picture);
+    /* Pictures of many sizes share a block, unless it is far too large. */
+    if (!state->block || state->block->bytes < bytes || state->block->bytes / 2 > bytes) {
+        abr_stream_state_free(state);
+        if (!(state->block = create_block(result->model->engine, result->model->program->gpu, bytes)))
+            return bytes;
+    }
+    if (state->compiled != result->compiled) {
+        abr_compiled_graph_unref(state->compiled);
+        (state->compiled = result->compiled)->references++;
+        state->epoch++;
+    }
+    (result->state_block = state->block)->references++;
+    result->info.state_bytes = state->block->bytes;
+    sample->state.data = state->block->pages.data;
+    sample->state.epoch = state->epoch;
+    sample->state.tolerance = state->options.tolerance;
+    sample->state.lifetime = state->options.lifetime;
+    return 0;
+}

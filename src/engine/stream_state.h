@@ -1,0 +1,31 @@
+/* What an incremental stream remembers, and the engine's budget for it. */
+#ifndef ABR_ENGINE_STREAM_STATE_H
+#define ABR_ENGINE_STREAM_STATE_H
+
+#include "engine/engine.h"
+#include "engine/plan_cache.h"
+
+/* A block of state. The stream has a reference, and so has each request that will run on it. */
+typedef struct abr_state_block abr_state_block;
+
+void abr_state_block_unref(abr_state_block *block); /* Accepts NULL. */
+
+/* All zero is the memory of a stream that is not incremental. One thread at a time. */
+typedef struct {
+    abr_incremental options;
+    abr_cache_mode cache_mode;
+    abr_state_block *block;
+    abr_compiled_graph *compiled; /* What the block is laid out for. */
+    uint64_t epoch;
+} abr_stream_state;
+
+/* `options` may be NULL. */
+bool abr_stream_state_init(abr_stream_state *state, const abr_incremental *options, abr_error *err);
+void abr_stream_state_free(abr_stream_state *state);
+
+void abr_stream_state_reset(abr_stream_state *state);
+
+/* Gives an accepted request its stream's state. Returns 0; or, if there is no room, the bytes that it takes. */
+size_t abr_stream_state_attach(abr_stream_state *state, abr_result *result);
+
+#endif
