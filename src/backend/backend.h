@@ -20,7 +20,7 @@ typedef struct {
     float box[4]; /* As the model gives it. */
 } abr_candidate;
 
-/* What a plan has its stream hold from one run to the next. */
+/* What an incremental plan caches in its stream's state from one run to the next. */
 typedef enum {
     ABR_CACHE_NONE,
     ABR_CACHE_EXACT, /* For a tolerance of 0. */
@@ -28,7 +28,7 @@ typedef enum {
     ABR_CACHE_BF16,  /* Sixteen bits for each. */
 } abr_cache_mode;
 
-/* A stream's state, as lent to one run at a time. */
+/* An incremental stream's state. One run at a time uses it. */
 typedef struct {
     void *data;     /* Zeros at first, and then the back end's. */
     uint64_t epoch; /* Never 0. What a run left is used only by one with the same epoch, which has the same plan. */
@@ -48,7 +48,7 @@ typedef struct abr_sample {
     float threshold;            /* For SelectCandidates, which keeps the scores above it, in the order of anchors. */
     abr_candidate *candidates;  /* Room for every anchor. */
     int64_t *step_ns;           /* If not NULL, starts as zeros and gets the time of each of the plan's steps. */
-    abr_state state;            /* For a plan that holds something. */
+    abr_state state;            /* For an incremental plan. */
     atomic_bool cancelled;      /* May be set at any time. */
 
     /* Filled by the back end. */
@@ -73,7 +73,7 @@ static inline bool abr_sample_ok(abr_sample *sample)
     return !sample->error.code;
 }
 
-/* Each back end's own structs begin with these three. A GPU's lasts as long as the process. */
+/* Each back end's own structs begin with abr_gpu, abr_program and abr_plan. A GPU's lasts as long as the process. */
 typedef struct abr_gpu {
     char name[256];
     abr_allocator pinned; /* For frames; a sample's outputs and candidates must lie in it. */

@@ -1,7 +1,7 @@
 /* A layout is only strides, so splits, slices, transpositions and most reshapes cost nothing. A concatenation costs
  * nothing either when its parts were written into it in the first place: that place is a part's destination. A
- * destination is a wish. Whatever turns out not to be where it is needed gets copied, so no result depends on the
- * choices made here. */
+ * destination is only a preference: whatever turns out not to be where it is needed gets copied, so no result depends
+ * on the choices made here. */
 #include "backend/layout.h"
 
 #include <string.h>

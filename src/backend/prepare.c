@@ -1,8 +1,6 @@
 #include "backend/prepare.h"
 
-#include "graph/batch.h"
-#include "graph/fuse.h"
-#include "graph/upsample.h"
+#include "graph/passes.h"
 
 static void optimise(abr_graph *graph)
 {

@@ -1,4 +1,5 @@
-/* Keeps freed blocks for the next request, since fresh pages cost a fault each. Safe from any thread. */
+/* A buffer pool keeps released blocks for the next request, since fresh pages cost a fault each. Safe from any
+ * thread. */
 #ifndef ABR_BASE_BUFFER_POOL_H
 #define ABR_BASE_BUFFER_POOL_H
 

@@ -13,8 +13,8 @@
 enum { SPIN_WHILE_BUSY_NS = 1000000, SPIN_WHILE_IDLE_NS = 20000, SPINS_PER_YIELD = 64 };
 enum { SPAN_GAP_NS = 200000 };
 
-/* A loop's tiles are dealt into one stretch per worker, which starts with its own and then robs the others. From step
- * to step a worker so stays on the same part of the picture, which is in its cache. */
+/* Work stealing: a loop's tiles are cut into one range for each worker, which starts with its own and then steals from
+ * the others. From step to step a worker so stays on the same part of the picture, which is in its cache. */
 typedef struct {
     _Alignas(ABR_CACHE_LINE) atomic_size_t next;
     size_t end;

@@ -1,4 +1,5 @@
-/* The workers. Each takes a whole task if one waits, and otherwise helps with the tiles of those that are running. */
+/* The thread pool. Each worker takes a whole task if one waits, and otherwise helps with the tiles of those that are
+ * running. */
 #ifndef ABR_BASE_THREAD_POOL_H
 #define ABR_BASE_THREAD_POOL_H
 

@@ -1,4 +1,5 @@
-#include "engine/analysis.h"
+/* Analyses a model once, as it loads: its input, its outputs, its cost and its head. */
+#include "engine/model.h"
 
 #include "backend/prepare.h"
 #include "vision/stub_graph.h"

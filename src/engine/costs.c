@@ -1,15 +1,18 @@
 #include "engine/costs.h"
 
-/* In a plan's runs: how long a measure counts, and how far apart the trials are that renew one. */
+/* Counted in a plan's runs: how long a measured cost stays valid, and the least gap between two trials of an
+ * arrangement. */
 enum { FRESH_RUNS = 1024, RUNS_BETWEEN_TRIALS = 16 };
-/* A slow spell makes `alone` look dear, and the arrangement that then takes over does not measure it. So it lapses
- * sooner, after twice as long each time, until it has again been given this many times without a lapse. */
+/* A slow spell on the machine inflates `alone`, and the arrangement that then takes over never measures it again. So
+ * `alone` expires after FIRST_TRUST runs, and after twice as many each time, until it has been measured STEADY_RUNS
+ * times in a row. */
 enum { FIRST_TRUST = 16, STEADY_RUNS = 32 };
 #define FIXED_SHARE 0.06
 #define NEW_WEIGHT 0.25
 /* Until it has been measured, a request on all cores is taken to use them this well. */
 #define ASSUMED_EFFICIENCY 0.8
-/* A core each is right wherever the measures are within their noise, since it loses nothing to waiting. */
+/* Another arrangement must be predicted to take under this share of the time of a core each. That covers the
+ * measurements' noise. */
 #define CLEAR_GAIN 0.88
 
 double abr_size_of_work(double work)
@@ -23,7 +26,8 @@ static bool is_fresh(const abr_costs *costs, const abr_cost *cost)
     return cost->run && costs->runs - cost->run < runs;
 }
 
-/* A plan's first run pays for its memory, so the next replaces it. One stall may at most double a measure. */
+/* Updates a moving average. A plan's first run pays for its page faults, so the second replaces it. One stall may at
+ * most double the average. */
 static void add(const abr_costs *costs, abr_cost *cost, double ns)
 {
     const bool replaces = cost->run == 1 || !is_fresh(costs, cost);
@@ -70,7 +74,7 @@ double abr_costs_predict(const abr_costs *costs, abr_arrangement arrangement, in
         return (double)count * costs->batched.ns;
     if (arrangement != ABR_ARRANGE_PER_CORE || cores == 1)
         return (double)count * together;
-    /* Those left after the full rounds share the cores, and speed up by Amdahl's law. */
+    /* The requests left after the full rounds share the cores, and speed up by Amdahl's law. */
     const int64_t rounds = count / cores, left = count % cores;
     const double last = together + (alone - together) * (double)(left - 1) / (cores - 1);
     return (double)rounds * alone + (left ? last : 0);

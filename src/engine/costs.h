@@ -18,8 +18,8 @@ typedef struct {
     abr_cost together;    /* On all cores. */
     abr_cost batched;     /* For each request of a batch. */
     uint64_t tried_run;   /* When an arrangement was last chosen only to be measured. */
-    int lapses;           /* Of `alone`, lately. */
-    uint64_t steady_runs; /* That have given it since the last. */
+    int lapses;           /* How many times `alone` has lately expired. */
+    uint64_t steady_runs; /* The runs that have measured `alone` since it last expired. */
 } abr_costs;
 
 /* How a job went. */
@@ -30,7 +30,8 @@ typedef struct {
     bool had_all_cores;
 } abr_timing;
 
-/* Time follows work, after a part that does not. */
+/* A request's size, given the share of a dense run's work that it did. A fixed part of the time does not follow the
+ * work. */
 double abr_size_of_work(double work);
 
 void abr_costs_add(abr_costs *costs, const abr_timing *timing);

@@ -8,7 +8,7 @@
 
 /* Workspaces together take at most this part of the memory, unless one alone needs more. */
 enum { WORKSPACE_SHARE = 4 };
-/* And so do the streams' states, unless the options say otherwise. */
+/* The streams' states take at most this part of the memory, unless the options say otherwise. */
 enum { STATE_SHARE = 4 };
 
 static bool start(abr_engine *engine, const abr_engine_options *given, abr_error *err)

@@ -4,7 +4,7 @@
 
 #include "engine/scheduler.h"
 
-/* The threads that run one device's jobs, and their scheduler. */
+/* The worker threads that run one device's jobs, and their scheduler. */
 typedef struct {
     abr_thread_pool *pool;
     abr_scheduler scheduler;

@@ -2,7 +2,6 @@
 
 #include "base/numbers.h"
 #include "base/version.h"
-#include "engine/analysis.h"
 #include "onnx/read.h"
 
 #include <stdio.h>

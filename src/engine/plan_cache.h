@@ -1,4 +1,5 @@
-/* A compiled graph is a model planned for one kind of request. A model keeps those that it used last. */
+/* The plan cache. A compiled graph is a model planned for one kind of request, and a model keeps those that it used
+ * last. */
 #ifndef ABR_ENGINE_PLAN_CACHE_H
 #define ABR_ENGINE_PLAN_CACHE_H
 
@@ -20,7 +21,7 @@ typedef struct {
 
 typedef struct {
     pthread_mutex_t lock;
-    pthread_mutex_t planning; /* Apart from `lock`, so that making one plan holds up no request that has its own. */
+    pthread_mutex_t planning; /* Not `lock`, so that making a plan delays no request whose plan is cached. */
     abr_compiled_graph *recent[ABR_CACHED_PLANS]; /* The last used first. */
     size_t count;
 } abr_plan_cache;

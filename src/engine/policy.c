@@ -5,7 +5,7 @@
 #include <math.h>
 
 #define MILLISECOND INT64_C(1000000)
-/* A queue that has asked for less than its share may catch up by this much, or by two of its requests. */
+/* A queue that has used less than its share of the cores may catch up by this much, or by two of its requests. */
 #define CREDIT_NS (250 * MILLISECOND)
 /* A batch waits this long for the rest of its group. */
 #define GATHERING_NS (2 * MILLISECOND)
@@ -38,8 +38,8 @@ static void leave_heap(abr_request_queue *queue)
     queue->heap = NULL;
 }
 
-/* After a change to its first request or its debt. Of a group's frames the longest goes first, so that the cores end
- * together. */
+/* Puts a queue in the right heap, after a change to its first request or its debt. Of a group's frames the longest goes
+ * first, so that the cores end together. */
 static void place(abr_policy *p, abr_request_queue *queue)
 {
     leave_heap(queue);
@@ -147,7 +147,7 @@ static bool would_be_late(const abr_policy *p, const abr_queued_request *request
     return may_be_dropped(request) && now_ns + expected_ns(p, request, arrangement, count) > due_ns(request);
 }
 
-/* Whether all cores could not end it in time. */
+/* Whether the request would miss its deadline even on all cores. */
 static bool is_hopeless(const abr_policy *p, const abr_queued_request *request, int64_t now_ns)
 {
     const bool retries = now_ns - request->queue->started_ns > RETRY_NS;
@@ -162,7 +162,7 @@ static abr_arrangement arrange(const abr_policy *p, const abr_queued_request *re
     const int64_t patience_ns = PATIENCE * expected_ns(p, request, ABR_ARRANGE_PER_CORE, p->cores);
     if (p->running && (p->unmeasured || p->ends_ns > now_ns + patience_ns))
         return ABR_ARRANGE_PER_CORE;
-    /* One that only all cores can end in time takes them, lest the next arrival take them away. */
+    /* A request that meets its deadline only on all cores takes them now, before the next arrival can. */
     if (would_be_late(p, request, ABR_ARRANGE_PER_CORE, p->cores, now_ns))
         return ABR_ARRANGE_TOGETHER;
     const int64_t count = p->waiting + p->running + still_expected(request);
@@ -215,7 +215,7 @@ abr_decision abr_policy_decide(abr_policy *p, int64_t now_ns)
     const abr_decision wait = { ABR_POLICY_WAIT, .until_ns = ABR_NEVER };
     if (p->running && (p->exclusive || p->running >= p->cores))
         return wait;
-    /* A core that has nothing to do shows that all have what they ask for, so no debt counts. */
+    /* An idle core shows that every queue gets the time that it asks for, so all debts are forgiven. */
     if (!p->waiting)
         forgive_until(p, p->most_debt_ns);
     abr_queued_request *request = next_request(p);
@@ -238,7 +238,7 @@ void abr_policy_charge(abr_policy *p, abr_queued_request *request, int64_t core_
     abr_request_queue *queue = request->queue;
     queue->debt_ns += abr_max(core_ns / queue->priority, 1);
     p->most_debt_ns = abr_max(p->most_debt_ns, queue->debt_ns);
-    /* Halfway, since an incremental stream's first frame costs far more than its next. */
+    /* The estimate moves only halfway, since an incremental stream's first frame costs far more than its next. */
     if (work >= 0)
         queue->size = (size_of(queue) + abr_size_of_work(work)) / 2;
     place(p, queue);

@@ -1,5 +1,5 @@
-/* Which waiting request starts next, and on how many cores. It has no thread, lock or clock: the caller tells it the
- * time, and carries out what it decides.
+/* The scheduling policy: which waiting request starts next, and on how many cores. It has no thread, lock or clock: the
+ * caller tells it the time, and carries out what it decides.
  *
  * Each stream has a queue, which is charged for the cores' time that it uses, divided by its priority. Queues that are
  * not in debt take turns by deadline, then priority, then arrival. When none is left, the least debt is forgiven. */

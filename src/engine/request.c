@@ -1,4 +1,5 @@
-#include "engine/request.h"
+/* Accepting a request. */
+#include "engine/result.h"
 
 #include "base/numbers.h"
 #include "base/version.h"
@@ -201,7 +202,8 @@ abr_result *abr_model_run(abr_model *model, const abr_request *given, abr_error 
     await_end(result, &ended, &request);
     sem_destroy(&ended);
     result->waiter = NULL;
-    /* Only steps point into the plan. A caller may keep results of very many shapes, and must not keep their plans. */
+    /* Releases the plan, which only a profile's steps point into. A caller may keep results of very many shapes, and
+     * their plans would add up. */
     if (!request.profile) {
         abr_compiled_graph_unref(result->compiled);
         result->compiled = NULL;

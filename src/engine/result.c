@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-/* Parts of one block. Without a base it only adds up their sizes. */
+/* Hands out consecutive parts of one block. Without a base it only adds up their sizes. */
 typedef struct {
     char *base;
     size_t bytes;

@@ -24,17 +24,17 @@ struct abr_result {
     abr_step_info *steps;
     abr_changes changes;
     abr_device_times device;
-    abr_state_block *state_block;         /* Until it has run. */
-    void *output_block, *candidate_block; /* The large parts, which go back as soon as they are of no use. */
+    abr_state_block *state_block; /* Until it has run. */
+    void *output_block,
+        *candidate_block; /* The outputs and the candidates, which are released as soon as they are of no use. */
     bool allocates_late;
 
-    /* Whoever waits for the result. `deliver` is called once, with no lock pending, on the thread that ends it. */
+    /* Whoever waits for the result. `deliver` is called once, with no lock held, on the thread that ends it. */
     void (*deliver)(abr_result *result);
     void *waiter;
     abr_result *next;
-    /* A stream's: where it stands, and whether it counts towards the depth. It is idle while it is pending or
-     * abandoned.
-     */
+    /* For a stream: the request's stage, and whether it counts towards the depth. It is idle while it is pending or
+     * abandoned. */
     enum { ABR_IDLE, ABR_ADMITTED, ABR_STARTED, ABR_READY } stage;
     bool counted;
 };
@@ -58,5 +58,9 @@ void abr_result_abandon(abr_result *result, abr_code code, const char *why);
 
 /* Marks a started one as cancelled. True if it had not begun to run, and so is now the caller's to abandon. */
 bool abr_result_cancel(abr_result *result);
+
+/* Checks a request that ABR_READ has made whole, plans for it if need be, and returns its result, not yet started. The
+ * frame is taken only once the result is started or abandoned. `capture_ns` is as the request gave it. */
+abr_result *abr_request_accept(abr_model *model, const abr_request *request, abr_cache_mode cache_mode, abr_error *err);
 
 #endif

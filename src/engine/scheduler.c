@@ -21,7 +21,7 @@ static void end_dropped(abr_task *task, abr_worker *worker)
     job->ended(job);
 }
 
-/* A batch is the first job's job, with all the jobs' samples. */
+/* A batch runs as the first job's task, with all the jobs' samples in one list. */
 static void start(abr_job *first)
 {
     int count = 0;
@@ -46,7 +46,7 @@ static void carry_out(abr_scheduler *s)
     while ((decision = abr_policy_decide(&s->policy, now_ns)).action != ABR_POLICY_WAIT) {
         abr_job *job = job_of(decision.request);
         if ((job->dropped = decision.action == ABR_POLICY_DROP)) {
-            /* Through a worker, since whoever called may hold the lock that `ended` takes. */
+            /* A worker ends the dropped request, since the caller may hold the lock that `ended` takes. */
             job->task = (abr_task){ .run = end_dropped };
             abr_thread_pool_post(s->pool, &job->task);
         } else {
@@ -78,7 +78,7 @@ static void wait_for_alarm(abr_task *task, abr_worker *worker)
     pthread_mutex_unlock(&s->lock);
 }
 
-/* Parts the job's samples from the batch's, and adds them to `timing`. Returns whether they all completed. */
+/* Unlinks the job's samples from the batch's, and adds them to `timing`. Returns whether they all completed. */
 static bool charge(abr_scheduler *s, abr_job *job, abr_timing *timing)
 {
     job->last_sample->next = NULL;
@@ -113,7 +113,7 @@ static void run_job(abr_task *task, abr_worker *worker)
     }
     abr_policy_end(&s->policy, &first->request, completed ? &timing : NULL);
     pthread_mutex_unlock(&s->lock);
-    /* First, so that what their streams add in their place competes for the core. */
+    /* Ends the requests before the next decision, so that their streams' next requests compete for the core. */
     for (abr_job *job = first, *next; job; job = next) {
         next = job_of(job->request.next);
         job->ended(job);

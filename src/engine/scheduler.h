@@ -18,7 +18,7 @@ typedef struct abr_job {
     const abr_backend *backend;
     /* If set, called under the lock just before it starts. */
     void (*begins)(struct abr_job *job);
-    /* Called once, with no lock pending, when it has run or been dropped; not if it is taken back. */
+    /* Called once, with no lock held, when it has run or been dropped; not if it is taken back. */
     void (*ended)(struct abr_job *job);
 
     abr_scheduler *scheduler;

@@ -1,5 +1,5 @@
 /* A stream's results form a queue in the order of their tickets, and its own thread hands them to the callback. */
-#include "engine/request.h"
+#include "engine/result.h"
 
 #include "base/thread.h"
 #include "base/version.h"
@@ -68,7 +68,7 @@ static void mark_ready(abr_result *result)
         stream->running = NULL;
         run_next(stream, result);
     }
-    /* If the pending frame waited for a callback that is not behind, the core would go to another stream, whatever
+    /* Admits the pending frame at once. If it waited for the callback, the core would go to another stream, whatever
      * their priorities. */
     if (stream->pending && result->counted && result->info.ticket == stream->delivered_tickets + 1) {
         result->counted = false;

@@ -1,4 +1,4 @@
-/* What an incremental stream remembers, and the engine's budget for it. */
+/* An incremental stream's state, and the engine's budget for all such. */
 #ifndef ABR_ENGINE_STREAM_STATE_H
 #define ABR_ENGINE_STREAM_STATE_H
 
@@ -10,7 +10,7 @@ typedef struct abr_state_block abr_state_block;
 
 void abr_state_block_unref(abr_state_block *block); /* Accepts NULL. */
 
-/* All zero is the memory of a stream that is not incremental. One thread at a time. */
+/* All zero is the state of a stream that is not incremental. One thread at a time. */
 typedef struct {
     abr_incremental options;
     abr_cache_mode cache_mode;

@@ -1,6 +1,6 @@
 /* The two graphs are walked together. Every computed value of the whole must be its twin's, stacked along the first
  * axis; that holds for a node's output if it holds for its inputs and the node does not mix along that axis. */
-#include "graph/batch.h"
+#include "graph/passes.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
-/* Nothing is recognised by its looks. Going back from SelectCandidates, each value learns which anchor each of its
+/* The pass matches no patterns of nodes. Going back from SelectCandidates, each value learns which anchor each of its
  * elements serves, from all that read it. Where a reader mixes anchors or two readers disagree, the value is computed
  * whole, and so is everything before it. What is left out therefore cannot reach a candidate. */
-#include "graph/demand.h"
+#include "graph/passes.h"
 
 #include "base/numbers.h"
 

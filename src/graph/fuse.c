@@ -1,4 +1,5 @@
-#include "graph/fuse.h"
+/* The pass that folds biases, activations and residuals into the convolution or matrix product before them. */
+#include "graph/passes.h"
 
 enum { MAX_HOPS = 8 };
 

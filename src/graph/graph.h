@@ -67,7 +67,7 @@ typedef struct {
 
 typedef struct abr_node abr_node;
 
-/* What the bytes that a node reads stand for, and how it makes those that it writes. */
+/* A node's requantization: its inputs' quantization parameters, and how it rounds its output. */
 typedef struct {
     abr_quant_params in[2];
     float scale;

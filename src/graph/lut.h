@@ -1,4 +1,4 @@
-/* Whatever is computed from one byte alone is a table of 256 entries. */
+/* Lookup tables: whatever is computed from one byte alone becomes a table of 256 entries. */
 #ifndef ABR_GRAPH_LUT_H
 #define ABR_GRAPH_LUT_H
 

@@ -1,6 +1,6 @@
-/* Quantized models, on the integers that they were made for.
+/* Runs quantized (QDQ) models on integers.
  *
- * A file says them in floats, between QuantizeLinear and DequantizeLinear. Here each such stretch becomes one node on
+ * A file states them in floats, between QuantizeLinear and DequantizeLinear. Here each such stretch becomes one node on
  * uint8. Besides the primitives that are made for that, these then take it:
  * - ABR_POOL, for the largest, and ABR_RESIZE, for the nearest.
  * - ABR_CONV, with weights that are scaled by output channel, and `transposed` if they are [inputs,outputs,1,1].

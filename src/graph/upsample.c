@@ -1,4 +1,6 @@
-#include "graph/upsample.h"
+/* The pass that moves a 1x1 convolution ahead of the upsampling in a detector's neck, where it has a quarter of the
+ * pixels: conv(concat(up(a), b)) = up(conv(a)) + conv(b), each with its part of the weights. */
+#include "graph/passes.h"
 
 #include "graph/build.h"
 

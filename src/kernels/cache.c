@@ -1,4 +1,4 @@
-/* Comparing new values with those that a stream holds, and moving them between the two. */
+/* Compares new pixels with a stream's cached ones, and loads and stores those. */
 #include "kernels/vec.h"
 
 typedef uint16_t halves __attribute__((vector_size(2 * ABR_LANES)));

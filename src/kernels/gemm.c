@@ -1,4 +1,4 @@
-/* The matrix product behind every dense convolution. */
+/* The float GEMM behind every dense convolution and matrix product. */
 #include "base/numbers.h"
 #include "kernels/vec_half.h"
 

@@ -154,7 +154,7 @@ typedef struct {
     /* Copies what is cached to x, for the pixels whose bit is set. */
     void (*cache_load)(const abr_pixels *p, uint64_t pixels);
     /* Returns those of `tested` whose squared differences do not sum to `limit` or less; or, for floats and a limit of
-     * 0, that differ in any bit. Holds x for these and for `stored`. */
+     * 0, that differ in any bit. Stores x in the cache for these and for `stored`. */
     uint64_t (*cache_update)(const abr_pixels *p, uint64_t tested, uint64_t stored, float limit);
     /* sums[i] += (a[i] - b[i])^2, for samples as `d` describes them. A sample of one byte has all its bits. */
     void (*add_squares)(float *sums, const uint8_t *a, const uint8_t *b, const abr_development *d, size_t n);

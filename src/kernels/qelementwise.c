@@ -1,4 +1,4 @@
-/* From and to bytes, an element at a time. */
+/* Element-wise kernels on quantized tensors: quantize, dequantize, requantize, lookup table and add. */
 #include "kernels/vec_bytes.h"
 
 static void centre(int32_t *sums, size_t stride, size_t rows, const int32_t *row_sums, const int32_t *zeros)

@@ -1,4 +1,4 @@
-/* The matrix product of bytes. With ABR_DOT it is compiled for the instruction set's dot product. */
+/* qgemm, the int8 matrix product. With ABR_DOT it is compiled for the instruction set's dot product. */
 #include "kernels/install.h"
 #include "kernels/vec_bytes.h"
 

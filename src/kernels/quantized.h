@@ -7,7 +7,7 @@
 
 #define ABR_QUAD 4 /* Products are summed this many at a time. */
 
-/* A byte stands for (byte - zero) * scale. */
+/* Quantization parameters: a byte stands for (byte - zero) * scale. */
 typedef struct {
     float scale;
     int32_t zero;

@@ -1,4 +1,4 @@
-/* Depthwise convolution and pooling of bytes. */
+/* int8 depthwise convolution and pooling. */
 #include "kernels/vec_bytes.h"
 
 enum { SPAN = 2 * ABR_LANES }; /* The channels that go together. */

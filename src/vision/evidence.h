@@ -6,7 +6,7 @@
 
 #define ABR_RTDETR_QUERIES 300
 
-/* A network built at one size, or a stub. */
+/* A network built at one size, or its stub graph. */
 typedef struct {
     const abr_network *network;
     const abr_graph *graph;

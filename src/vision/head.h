@@ -1,4 +1,4 @@
-/* What an image model gives: which head its outputs have, and how candidates are drawn from them. */
+/* What an image model gives: which head it has, and how candidates are drawn from them. */
 #ifndef ABR_VISION_HEAD_H
 #define ABR_VISION_HEAD_H
 
@@ -28,7 +28,7 @@ typedef struct {
 /* A row of the table of heads: what the models of one head share, and what their framework does by default. */
 typedef struct {
     const char *name;
-    /* Fills in a head whose `layout` and `guessed` are set; false if the outputs do not fit it. */
+    /* Fills in a head whose `type` and `guessed` are set; false if the outputs do not fit it. */
     bool (*match)(abr_head *head, const abr_evidence *evidence);
     abr_fit fit;
     abr_order order;

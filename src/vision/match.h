@@ -1,4 +1,4 @@
-/* The `match` of each family in the table of heads. The first output is float32, and not empty. */
+/* The `match` of each row of the table of heads. The first output is float32, and not empty. */
 #ifndef ABR_VISION_MATCH_H
 #define ABR_VISION_MATCH_H
 

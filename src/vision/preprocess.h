@@ -1,4 +1,4 @@
-/* What an image model expects, and where a frame goes in it. */
+/* Preprocessing: what an image model's input is, and how a frame is letterboxed, stretched or cropped into it. */
 #ifndef ABR_VISION_PREPROCESS_H
 #define ABR_VISION_PREPROCESS_H
 

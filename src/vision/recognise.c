@@ -1,4 +1,4 @@
-/* Telling heads apart. Shapes come first; where two heads share one, the metadata and the graph decide. */
+/* Recognises a model's head. Shapes come first; where two heads share one, the metadata and the graph decide. */
 #include "vision/head.h"
 
 #include "base/numbers.h"
@@ -10,7 +10,7 @@
 /* Heads that choose their own boxes give a few hundred. */
 enum { MOST_FINISHED_BOXES = 1000, POSE_COLUMNS = 6 + 3 * 17 };
 
-/* What guess() gives: the rest of a head is left to its family's `match`. */
+/* What guess() gives: the rest of a head is left to its row's `match`. */
 static abr_head guessed(abr_layout layout, abr_units units)
 {
     return (abr_head){ .type = layout, .guessed = true, .units = units };

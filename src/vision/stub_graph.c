@@ -7,7 +7,7 @@
 static abr_node kind_of(const char *type)
 {
     static const struct {
-        const char *types; /* Each between spaces. */
+        const char *types; /* Lists of operators' names, each between spaces. */
         abr_node node;
     } kinds[] = {
         { " Concat ", { .primitive = ABR_CONCAT } },
@@ -26,7 +26,7 @@ static abr_node kind_of(const char *type)
         for (const char *at = kinds[i].types; (at = strstr(at, type)); at++)
             if (at > kinds[i].types && at[-1] == ' ' && at[strlen(type)] == ' ')
                 return kinds[i].node;
-    return (abr_node){ .primitive = ABR_GATHER }; /* Which says nothing of a head. */
+    return (abr_node){ .primitive = ABR_GATHER }; /* A primitive that says nothing of a head. */
 }
 
 typedef struct {

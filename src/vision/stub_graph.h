@@ -1,4 +1,4 @@
-/* What tells heads apart, for a network that cannot be built. */
+/* A stub graph, from which to recognise the head of a network that cannot be built. */
 #ifndef ABR_VISION_STUB_GRAPH_H
 #define ABR_VISION_STUB_GRAPH_H
 

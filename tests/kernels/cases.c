@@ -66,7 +66,7 @@ static void check_gemm(abr_check *c)
     compare(c, y, 2e-7f * (float)(g.taps * g.depth + 10), 0);
 }
 
-static void check_finish(abr_check *c)
+static void check_epilogue(abr_check *c)
 {
     abr_epilogue_args f = { .rows = PICK(0, 9),
                             .columns = PICK(0, 67),
@@ -372,7 +372,7 @@ static void check_add_squares(abr_check *c)
 
 const abr_check_case abr_check_cases[] = {
     { "gemm", check_gemm },
-    { "finish", check_finish },
+    { "epilogue", check_epilogue },
     { "winograd_input", check_winograd_input },
     { "winograd_output", check_winograd_output },
     { "depthwise", check_depthwise },
@@ -390,7 +390,7 @@ const abr_check_case abr_check_cases[] = {
     { "blend_mosaic", check_blend_mosaic },
     { "develop", check_develop },
     { "color", check_color },
-    { "settle and recall", check_cached },
+    { "cache update and load", check_cached },
     { "add_squares", check_add_squares },
     { 0 },
 };

@@ -197,6 +197,6 @@ static void check_update(abr_check *c)
 }
 
 const abr_check_case abr_check_byte_cases[] = {
-    { "byte_gemm", check_gemm },     { "windows of bytes", check_windows }, { "rescaling", check_rescaling },
-    { "maps of bytes", check_maps }, { "settle_bytes", check_update },      { 0 },
+    { "qgemm", check_gemm },         { "windows of bytes", check_windows },  { "rescaling", check_rescaling },
+    { "maps of bytes", check_maps }, { "cache_update_bytes", check_update }, { 0 },
 };

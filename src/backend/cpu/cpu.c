@@ -1,8 +1,8 @@
 /* The CPU back end: its programs, and a job's walk through a plan. */
 #include "backend/cpu/incremental/cache_planner.h"
-#include "backend/cpu/incremental/run.h"
+#include "backend/cpu/incremental/cached_tensor.h"
 #include "backend/prepare.h"
-#include "graph/demand.h"
+#include "graph/passes.h"
 #include "graph/qdq.h"
 
 #include <pthread.h>
@@ -13,7 +13,7 @@ typedef struct {
     const abr_kernels *kernels;
     int threads;
     abr_weights weights;
-    /* The workspaces that no job is using. Jobs run on workers, so there are never more than those. */
+    /* The free workspaces. Jobs run on workers, so there are never more than there are threads. */
     pthread_mutex_t lock;
     size_t workspace_count;
     abr_pages workspaces[];

@@ -7,7 +7,7 @@
 #include "backend/workspace.h"
 #include "base/numbers.h"
 
-/* One sample's way through a plan. */
+/* The context of one sample's run through a plan. */
 typedef struct {
     const abr_kernels *kernels;
     abr_sample *sample;
@@ -16,7 +16,7 @@ typedef struct {
     /* What the spatial step that is running computes, and how many of its pixels at a time: at most its `grain`. */
     const abr_region *region;
     int64_t grain;
-    /* If its pixels are next compared with a stream's, where those are, with strides in bytes. */
+    /* For prefetching: the cached pixels that the step's output is next compared with, if any. Strides are in bytes. */
     const char *cached;
     int64_t cached_image, cached_row, cached_pixel;
     int64_t timed_ns; /* Until when the steps' times are counted. */

@@ -19,7 +19,7 @@ typedef struct {
 
     abr_buffer *found_region;         /* The region of the current node, if it is a deferred convolution. */
     abr_cache_planner *cache_planner; /* NULL unless the plan is incremental. */
-    bool by_region;                   /* It is cached, so its last step must be spatial. */
+    bool by_region;                   /* The current node is cached, so its last step must be spatial. */
 
     abr_step *steps, **last_step;
     size_t step_count;

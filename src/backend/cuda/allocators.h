@@ -1,4 +1,5 @@
-/* The memory that a device lends to the engine. Each piece keeps the device open, since it may outlive its model. */
+/* The engine's allocators for pinned memory and for streams' states. Each block keeps the device open, since it may
+ * outlive its model. */
 #ifndef ABR_BACKEND_CUDA_ALLOCATORS_H
 #define ABR_BACKEND_CUDA_ALLOCATORS_H
 

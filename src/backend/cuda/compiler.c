@@ -40,7 +40,7 @@ static int compare_entries(const void *a, const void *b)
     return strcmp(((const abr_cuda_module *)a)->entry, ((const abr_cuda_module *)b)->entry);
 }
 
-/* Up to the last that is not 0. */
+/* Prints a shape's words, up to the last that is not 0. */
 static void write_words(char *to, const abr_cuda_shape *shape, bool as_name)
 {
     int count = SHAPE_WORDS;
@@ -82,7 +82,7 @@ const cu_function *abr_modules_add(abr_cuda_modules *modules, abr_graph *graph, 
     return &module->function;
 }
 
-/* From the line of the first error on, since warnings may come before it. */
+/* NVRTC's log from the line of the first error on, since warnings may come before it. */
 static const char *from_first_error(const char *log)
 {
     const char *at = strstr(log, "error");

@@ -53,7 +53,7 @@ abr_constant abr_constant_of_weights(const abr_value *weights, size_t bytes,
                            .scaling = weights->scaling };
 }
 
-/* For the caller to free; NULL if there is no memory. */
+/* The packed constant, for the caller to free; NULL if there is no memory. */
 static void *pack(abr_constant c)
 {
     const size_t bytes = abr_round_up(c.bytes, sizeof(float));

@@ -1,8 +1,7 @@
 /* The CUDA back end: its programs, and its entries in the interface. */
 #include "backend/cuda/run.h"
-#include "backend/cuda/selftest.h"
 #include "backend/prepare.h"
-#include "graph/demand.h"
+#include "graph/passes.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -131,7 +131,7 @@ static void clear(abr_cuda_device *device)
         abr_cu.cuStreamDestroy_v2(streams[i]);
 }
 
-/* Leaves what a model's description points at. */
+/* Closes the device, but keeps its name and architecture, which a model's description points at. */
 static void close_device(abr_cuda_device *device)
 {
     if (abr_device_enter(device, NULL)) {

@@ -16,8 +16,8 @@ typedef struct {
     size_t bytes;
 } abr_cuda_block;
 
-/* The workspaces of a launch. Graphs have its address in them, so it lasts as long as the plans that were made with it.
- */
+/* The workspace of all a launch's samples. Graphs have its address in them, so it lasts as long as the plans that were
+ * made with it. */
 typedef struct {
     abr_cuda_block block;
     size_t references;
@@ -25,7 +25,7 @@ typedef struct {
 
 enum { ABR_BEGUN, ABR_UPLOADED, ABR_STARTED_GRAPH, ABR_COMPUTED, ABR_ANSWERED, ABR_ENDED, ABR_LAUNCH_EVENTS };
 
-/* What one launch has to itself. There are two, so that one is loaded while the other computes. */
+/* One launch's own buffers and events. There are two sets, so that one launch is uploaded while the other computes. */
 typedef struct {
     abr_cuda_params *param_table;       /* Pinned. */
     abr_cuda_block io[ABR_MOST_LAUNCH]; /* For each sample's inputs and outputs. */
@@ -57,7 +57,7 @@ void abr_device_unref(abr_cuda_device *device);
 bool abr_device_enter(const abr_cuda_device *device, abr_error *err);
 void abr_device_leave(void);
 
-/* Makes it at least this large. What it cached is lost if it grows. */
+/* Makes it at least this large. Its content is lost if it grows. */
 bool abr_block_reserve(abr_cuda_block *block, size_t bytes, abr_error *err);
 void abr_block_free(abr_cuda_block *block);
 

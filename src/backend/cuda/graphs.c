@@ -51,7 +51,7 @@ cu_executable abr_sequence_capture(const abr_cuda_sequence *sequence, const abr_
     return NULL;
 }
 
-/* The least of a few runs, after the first. */
+/* The shortest time of a few runs of a graph, leaving out the first. */
 static bool time_graph(const abr_cuda_device *device, cu_executable graph, double *ns, abr_error *err)
 {
     enum { RUNS = 4 };
@@ -95,7 +95,7 @@ static bool time_launch(const abr_cuda_plan *plan, int size, double *ns, abr_err
     return timed;
 }
 
-/* Other plans run between two sizes. */
+/* Times launches of growing sizes. The lock is released between sizes, so that other plans can run. */
 static bool measure(abr_cuda_plan *plan, int most, abr_error *err)
 {
     abr_cuda_device *device = abr_program_of(plan)->device;

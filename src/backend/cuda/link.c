@@ -1,13 +1,13 @@
 /* Gives each step its kernels, with a product's tiles, and its arguments. */
 #include "backend/cuda/planner.h"
 
-/* Fewer for each multiprocessor leave it waiting for memory. */
+/* With fewer warps than this, a multiprocessor is left waiting for memory. */
 enum { BUSY_WARPS = 8 };
 /* The loop over a sum is unrolled to about this many tiles of a patch and a group. */
 enum { UNROLLED_TILES = 72 };
 enum { FIRST_LONG_MMA_SM = 80 };
 
-/* The one that wastes fewest pixels. Among equals, squares suit masks and gates best. */
+/* The patch width that wastes fewest pixels. Among equals, squares suit masks and gates best. */
 static int choose_patch_width(const abr_gemm_shape *s)
 {
     static const int widths[][5] = { { 8, 16, 4, 2, 1 }, { 4, 8, 2, 16, 1 } };
@@ -23,7 +23,7 @@ static int choose_patch_width(const abr_gemm_shape *s)
     return best;
 }
 
-/* The one that wastes fewest channels, counting a slab's reading of the data as one more group. */
+/* The number of groups that wastes fewest channels, counting a slab's reading of the data as one more group. */
 static int choose_groups(int channels)
 {
     const int total = abr_pieces(channels, ABR_GROUP);

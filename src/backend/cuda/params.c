@@ -1,4 +1,5 @@
-#include "backend/cuda/params.h"
+/* Writes a stream's state into a sample's launch parameters, and reads the results from them. */
+#include "backend/cuda/run.h"
 
 #include "backend/cuda/allocators.h"
 

@@ -39,12 +39,13 @@ typedef struct abr_cuda_step {
     struct abr_cuda_step *next;
 } abr_cuda_step;
 
-/* One way of running a graph. */
+/* The kernels that run a graph, dense or incremental, in order. */
 typedef struct {
     abr_cuda_step *steps;
     int step_count;
     size_t workspace_bytes, state_bytes;
-    /* The multiply-adds of the products that always run and of those that skip; and the second as a slot counts. */
+    /* The multiply-adds of the products that always run and of those that skip; and the second as the device counts
+     * it. */
     uint64_t fixed_products, skipping_products, counted_products;
     int most; /* Samples in a launch. There is a graph for each number up to that. */
     cu_executable graphs[ABR_MOST_LAUNCH + 1];
@@ -55,7 +56,7 @@ typedef struct {
     const abr_graph *graph;
     abr_cache_mode cache_mode;
     size_t input_bytes, output_bytes;     /* Of a sample. Its tensors lie one after the other. */
-    abr_cuda_sequence dense, incremental; /* The second is for a plan that holds something. */
+    abr_cuda_sequence dense, incremental; /* The second is for an incremental plan. */
     abr_cuda_modules modules;
     abr_cuda_constants constants; /* Those that were made for its graph. */
     abr_cuda_workspace *workspace;

@@ -56,12 +56,12 @@ void abr_cuda_plan_select(abr_cuda_planner *p, abr_place out);
 /* As abr_lowering's `copy`. */
 void abr_cuda_plan_copy(abr_lowering *l, const abr_shape *shape, abr_place to, abr_place from);
 
-/* The passes, in order: the steps; what a stream holds of them; and their kernels and arguments. */
+/* The passes, in order: the steps; which buffers are cached; and their kernels and arguments. */
 void abr_cuda_lower(abr_cuda_planner *p);
 void abr_cuda_make_incremental(abr_cuda_planner *p);
 void abr_cuda_link(abr_cuda_planner *p, int most_samples);
 
-/* The `note` of a buffer that a stream holds. Offsets are in its state. */
+/* The `note` of a cached buffer. Offsets are in the stream's state. */
 typedef struct {
     int cell;
     size_t data, mask;

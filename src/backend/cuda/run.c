@@ -1,16 +1,14 @@
-/* A job is cut into launches, which take the device's two bays in turn. Uploads, graphs and downloads have a stream
- * each, so that one launch's copies overlap another's graph. A job of one launch keeps to one stream, which is quicker.
- */
+/* A job is cut into launches, which take the device's two sets of buffers in turn. Uploads, graphs and downloads have a
+ * stream each, so that one launch's copies overlap another's graph. A job of one launch keeps to one stream, which is
+ * quicker. */
 #include "backend/cuda/run.h"
 
-#include "backend/cuda/params.h"
 #include "backend/cuda/profile.h"
-#include "backend/cuda/transfer.h"
 
 typedef struct {
     abr_cuda_launch_buffers *buffers;
     abr_sample *samples[ABR_MOST_LAUNCH];
-    abr_device_times times; /* With a size of 0 while the bay is free. */
+    abr_device_times times; /* With a size of 0 while the buffers are free. */
     abr_profile profile;
 } launch;
 

@@ -1,5 +1,4 @@
-#include "backend/cuda/selftest.h"
-
+/* The self-test at load. */
 #include "backend/cuda/run.h"
 
 #include <math.h>
@@ -7,7 +6,7 @@
 enum { DEPTH = 8, CHANNELS = 24, SIDE = 7, WINDOW = 3, PAD = 1 };
 enum { OUTPUTS = CHANNELS * SIDE * SIDE };
 
-/* All are eighths, which halves hold exactly. */
+/* The self-test's inputs are all eighths, which halves hold exactly. */
 typedef struct {
     float x[DEPTH * SIDE * SIDE], weights[CHANNELS * DEPTH * WINDOW * WINDOW], bias[CHANNELS];
 } problem;

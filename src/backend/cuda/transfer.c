@@ -1,4 +1,5 @@
-#include "backend/cuda/transfer.h"
+/* Getting one sample's inputs to the device, and its outputs back. Called within the device's context. */
+#include "backend/cuda/run.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -14,7 +15,7 @@ typedef struct {
     cu_address address;   /* Of `lowest`, for the device. */
 } band;
 
-/* 0 unless the device can read both of its ends. */
+/* The device's address of a range of memory; 0 unless it can read both ends. */
 static cu_address device_address(const void *data, size_t bytes)
 {
     cu_address first, last;
@@ -168,7 +169,7 @@ static bool upload_tensors(const abr_graph *graph, abr_sample *sample, cu_addres
     return true;
 }
 
-bool abr_sample_upload(const abr_cuda_plan *plan, abr_sample *sample, abr_cuda_block *room, abr_cuda_params *params,
+bool abr_sample_upload(const abr_cuda_plan *plan, abr_sample *sample, abr_cuda_block *io, abr_cuda_params *params,
                        cu_stream stream)
 {
     const int planes = sample->picture ? abr_frame_format(&sample->picture->frame, NULL)->plane_count : 0;
@@ -177,9 +178,9 @@ bool abr_sample_upload(const abr_cuda_plan *plan, abr_sample *sample, abr_cuda_b
     for (int i = 0; i < planes; bytes += staged_bytes(&bands[i++]))
         if (!find_band(abr_program_of(plan)->device, sample, i, &bands[i]))
             return false;
-    if (!abr_block_reserve(room, bytes, &sample->error) || !upload_tensors(plan->graph, sample, room->address, stream))
+    if (!abr_block_reserve(io, bytes, &sample->error) || !upload_tensors(plan->graph, sample, io->address, stream))
         return false;
-    *params = (abr_cuda_params){ .bases = { room->address, room->address + plan->input_bytes },
+    *params = (abr_cuda_params){ .bases = { io->address, io->address + plan->input_bytes },
                                  .candidates = (uintptr_t)sample->candidates,
                                  .threshold = sample->threshold };
     cu_address to = params->bases[ABR_FROM_OUTPUTS] + plan->output_bytes;
@@ -191,11 +192,11 @@ bool abr_sample_upload(const abr_cuda_plan *plan, abr_sample *sample, abr_cuda_b
     return true;
 }
 
-bool abr_sample_download(const abr_cuda_plan *plan, const abr_sample *sample, cu_address room, cu_stream stream,
+bool abr_sample_download(const abr_cuda_plan *plan, const abr_sample *sample, cu_address io, cu_stream stream,
                          abr_error *err)
 {
     const abr_graph *graph = plan->graph;
-    cu_address from = room + plan->input_bytes;
+    cu_address from = io + plan->input_bytes;
     for (size_t i = 0; i < graph->output_count; from += abr_aligned_bytes(graph->outputs[i++])) {
         const size_t bytes = abr_value_bytes(graph->outputs[i]);
         if (bytes && !ABR_CU(err, cuMemcpyDtoHAsync_v2, sample->outputs[i], from, bytes, stream))

@@ -10,7 +10,7 @@ enum { USUAL_RIG = 8 };
 #define LONGEST_LAUNCH_NS 100e6
 #define CLEAR_GAIN 0.95
 #define CLEAR_LOSS 1.1
-/* What each launch adds on the device: its slots' two copies, and its events. */
+/* What each launch adds on the device: the two copies of its parameter table, and its events. */
 #define BETWEEN_LAUNCHES_NS 15e3
 #define NEW_WEIGHT 0.25
 /* A round has the jobs of a usual refresh. Once incremental has lost one, this many run dense, and twice as many after

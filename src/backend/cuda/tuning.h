@@ -5,7 +5,7 @@
 
 #include "backend/cuda/device.h"
 
-/* Incremental against dense, for jobs of about one size. */
+/* Compares incremental with dense runs, for jobs of about one size. */
 typedef struct {
     double incremental_ns, dense_ns; /* Over the jobs of this round; the second is predicted. */
     int jobs;

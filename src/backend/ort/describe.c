@@ -1,4 +1,5 @@
-#include "backend/ort/describe.h"
+/* Tensors as ONNX Runtime describes them. */
+#include "backend/ort/ort.h"
 
 static bool read_form(const OrtTensorTypeAndShapeInfo *info, abr_tensor *tensor, abr_error *err)
 {

@@ -1,4 +1,5 @@
-#include "backend/ort/indices.h"
+/* Providers other than the CPU's give zeros for an index that is out of range, so token ids are checked beforehand. */
+#include "backend/ort/ort.h"
 
 #include "base/numbers.h"
 #include "graph/element.h"

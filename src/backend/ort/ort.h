@@ -46,7 +46,19 @@ abr_tensor *abr_ort_dry_run(abr_program *base, const abr_plan_spec *spec, abr_gr
 /* The caller owns the result. The library must be open. Remove `folder` after the session, even if this fails. */
 OrtSession *abr_ort_open_provider(const abr_target *target, abr_ort_folder *folder, abr_error *err);
 
-/* The room in a workspace for a run of that many samples. */
+/* The bytes of a workspace's `staging` for a run of that many samples. */
 size_t abr_ort_staging_bytes(const abr_ort_plan *plan, int samples);
+
+/* The rows of the smallest constant table that this input indexes; 0 if it is not seen to index any. */
+int64_t abr_indexed_rows(const abr_network *network, size_t input);
+
+/* Passes anything if `rows` is 0. */
+bool abr_indices_check(const abr_value *input, const void *data, int64_t rows, abr_error *err);
+
+/* Its type, shape and data, which is never NULL, and is the value's. */
+bool abr_ort_describe_value(OrtValue *value, abr_tensor *tensor, abr_error *err);
+
+/* Gives a network that could be read only in part the session's inputs and outputs, and no layers. */
+bool abr_ort_describe_session(const OrtSession *session, abr_network *network, abr_error *err);
 
 #endif

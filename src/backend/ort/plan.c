@@ -2,10 +2,9 @@
 #include "backend/ort/ort.h"
 
 #include "backend/cpu/plan.h"
-#include "backend/ort/indices.h"
 #include "backend/prepare.h"
-#include "graph/batch.h"
 #include "graph/build.h"
+#include "graph/passes.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -58,7 +58,7 @@ static bool parse(settings *s, char *text, abr_error *err)
     return true;
 }
 
-/* It has no options of its own, so these are the session's. */
+/* The CPU provider has no options of its own, so these are the session's. */
 static bool add_cpu(OrtSessionOptions *options, const abr_target *target, settings *s, abr_error *err)
 {
     (void)target;

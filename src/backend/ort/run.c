@@ -1,7 +1,6 @@
 /* A job's samples go through ONNX Runtime in stacks, of as many as provably stay apart. */
 #include "backend/ort/ort.h"
 
-#include "backend/ort/indices.h"
 #include "base/numbers.h"
 
 #include <string.h>
@@ -16,7 +15,8 @@ typedef struct {
     abr_ort_workspace *workspace;
 } stack;
 
-/* A workspace's room has the rows of a ragged output, and then the inputs, unless they can be read where they are. */
+/* A workspace's `staging` has the rows of a ragged output, and then the inputs, unless they can be read where they
+ * are. */
 static size_t ragged_bytes(const abr_ort_plan *plan)
 {
     return plan->ragged ? abr_round_up(abr_value_bytes(plan->after.graph.inputs[0]), ABR_CACHE_LINE) : 0;
@@ -184,7 +184,7 @@ static void run_stack(stack s)
     for (int k = 0; k < s.count; k++)
         if (ran || s.count == 1)
             s.samples[k]->finished_ns = abr_now_ns();
-        else /* Only a run of its own shows whose fault it was. */
+        else /* Runs each sample alone, to find the one that failed. */
             run_stack((stack){ s.plan, s.program, s.network, s.worker, s.samples + k, .count = 1 });
 }
 

@@ -1,6 +1,5 @@
 #include "backend/ort/session.h"
 
-#include "backend/ort/describe.h"
 #include "backend/ort/ort.h"
 #include "base/numbers.h"
 

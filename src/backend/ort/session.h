@@ -15,7 +15,7 @@ typedef struct abr_ort_workspace {
     abr_tensor *inputs, *outputs; /* One for each of the model's. */
     OrtValue **values;            /* What the last run gave. */
     size_t value_count;
-    abr_pages staging; /* For its user. */
+    abr_pages staging; /* For inputs that must be stacked or prepared, and a ragged output's rows. */
 } abr_ort_workspace;
 
 typedef struct {

@@ -159,7 +159,7 @@ static abr_value *as_if(const abr_translation *t, const char *type, abr_value *x
     return abr_graph_ok(t->graph) ? abr_operator_find(type)->translate(&other) : x;
 }
 
-/* It is said in floats, which qdq.h takes out again. */
+/* It is built in floats, which qdq.h takes out again. */
 abr_value *abr_pick_among_bytes(const abr_translation *t)
 {
     abr_value *bytes = t->in[0];

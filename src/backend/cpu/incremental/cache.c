@@ -112,7 +112,7 @@ void abr_cache_update(const abr_cached_tensor *tensor, const abr_pass *pass, con
 
 float abr_cache_mean_square(const abr_cached_tensor *tensor, const abr_pass *pass)
 {
-    /* Stretches at multiples of the golden ratio, which fall in step with no row and no channel. */
+    /* Samples stretches at multiples of the golden ratio, which fall in step with no row and no channel. */
     enum { STRETCHES = 128, LENGTH = 32 };
     const int64_t elements = tensor->grid.rows * tensor->grid.width * tensor->channels,
                   length = abr_min(LENGTH, elements);

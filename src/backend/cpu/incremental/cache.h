@@ -1,10 +1,10 @@
-/* A tensor's pixels on their way between the workspace and the stream's state. */
+/* Moves a cached tensor's pixels between the workspace and the stream's state. */
 #ifndef ABR_BACKEND_CPU_INCREMENTAL_CACHE_H
 #define ABR_BACKEND_CPU_INCREMENTAL_CACHE_H
 
 #include "backend/cpu/incremental/cached_tensor.h"
 
-/* Brings those pixels into the workspace. */
+/* Copies those pixels from the stream's state into the workspace. */
 void abr_cache_load(const abr_cached_tensor *tensor, const abr_pass *pass, abr_mask pixels);
 
 typedef struct {
@@ -13,11 +13,12 @@ typedef struct {
     abr_mask changed;        /* Gains those that are tested and over the limit. They are stored too. */
 } abr_update_masks;
 
-/* Runs `step`, if there is one, on the pass's region, and settles each tile's pixels while they are in the cache. */
+/* Runs `step`, if there is one, on the pass's region, and compares and stores each tile's pixels while they are in the
+ * CPU's cache. */
 void abr_cache_update(const abr_cached_tensor *tensor, const abr_pass *pass, const abr_step *step,
                       const abr_update_masks *masks);
 
-/* From a sample of what is cached; 0 unless that is finite. */
+/* The mean square of a sample of the cached elements; 0 unless that is finite. */
 float abr_cache_mean_square(const abr_cached_tensor *tensor, const abr_pass *pass);
 
 #endif

@@ -1,8 +1,8 @@
 #include "backend/cpu/incremental/cache_planner.h"
 
-#include "backend/cpu/incremental/state.h"
+#include "backend/cpu/incremental/cached_tensor.h"
 
-/* Passing tensors are computed by recursion, and keep their inputs in the workspace. */
+/* Recomputed tensors are computed by recursion, and keep their inputs in the workspace. */
 enum { MOST_DEPTH = 48 };
 /* Below this many multiply-adds for each input, running a convolution costs about as much as comparing for it. */
 enum { WORTH_COMPARING = 16 };
@@ -161,7 +161,7 @@ static bool is_cached(const abr_planner *p, abr_place out)
             abr_node_multiply_adds(node) / WORTH_COMPARING >= (uint64_t)abr_shape_elements(&node->inputs[0]->shape));
 }
 
-/* A value that has no tensor enters one here. */
+/* A value from a node that runs whole becomes an ABR_TENSOR_COMPARED here. */
 static abr_cached_tensor *tensor_of(abr_planner *p, const abr_value *value)
 {
     abr_cached_tensor **tensor = &p->cache_planner->tensors[value->id];

@@ -1,6 +1,7 @@
 /* An incremental plan is a dense one, with the same steps and the same workspace, in which a frame computes only some
- * pixels. A tensor follows one image tensor from frame to frame: it knows which of its pixels have changed, and which
- * are present in the workspace. Before a step runs on a region, what it reads and is not present is brought there. */
+ * pixels. An abr_cached_tensor follows one image from frame to frame: it knows which of its pixels have changed, and
+ * which are present in the workspace. Before a step runs on a region, what it reads and is not present is brought
+ * there. */
 #ifndef ABR_BACKEND_CPU_INCREMENTAL_CACHED_TENSOR_H
 #define ABR_BACKEND_CPU_INCREMENTAL_CACHED_TENSOR_H
 
@@ -8,11 +9,11 @@
 #include "backend/cpu/plan.h"
 
 typedef enum {
-    /* Computed where its inputs have changed, and compared with what the stream holds. Brought back from there. */
+    /* Computed where its inputs have changed, and compared with the stream's state, from which it is also loaded. */
     ABR_TENSOR_STORED,
-    /* Not cached, since it is cheap or each pixel is read once: computed where a reader needs it. */
+    /* Not stored, since it is cheap or each pixel is read once: computed where a reader needs it. */
     ABR_TENSOR_RECOMPUTED,
-    /* The result of a node that runs whole. It is cached only to find which pixels have changed. */
+    /* The result of a node that runs whole. It is stored only to find which pixels have changed. */
     ABR_TENSOR_COMPARED,
 } abr_cached_tensor_kind;
 
@@ -48,14 +49,14 @@ struct abr_cached_tensor {
     abr_grid grid;
     int64_t channels;
     abr_place place;
-    const abr_step *step; /* NULL for a view, a concatenation, and one that enters. */
+    const abr_step *step; /* NULL for a view, a concatenation, and an ABR_TENSOR_COMPARED. */
     const abr_blocks *blocks;
     const abr_buffer *demand; /* If it is deferred, the region that will be read. */
     abr_link *links;
     size_t link_count;
     size_t masks; /* From the start of the plan's. */
 
-    /* Unless it is passing. */
+    /* Unless it is an ABR_TENSOR_RECOMPUTED. */
     bool exact;                         /* Any difference is a change. */
     bool narrow;                        /* It is cached in 16 bits. */
     size_t record, cached;              /* Places in the stream's state: of an abr_record, and of the pixels. */
@@ -64,7 +65,7 @@ struct abr_cached_tensor {
     const abr_value *value; /* Of float32 or uint8. */
 
     /* For planning. */
-    int depth;         /* Of passing tensors, down to here. */
+    int depth;         /* How many recomputed tensors lead up to this one. */
     size_t kept_until; /* The step until which all that it may be computed from stays in the workspace. */
 };
 
@@ -96,9 +97,9 @@ typedef struct abr_stage {
 typedef struct {
     uint64_t epoch;  /* 0 while a run is under way, and so after one that failed. */
     int64_t frames;  /* Since the last that stored everything. */
-    bool empty;      /* The last run was bare: it stored no pixels. */
+    bool empty;      /* The last run bypassed the cache, and so stored no pixels. */
     bool up_to_date; /* Nothing is stale. */
-    int busy_runs;   /* How many in a row have saved next to nothing, up to the number that starts bare ones. */
+    int busy_runs;   /* How many runs in a row have saved next to nothing, up to the number that starts a bypass. */
     int bypass_runs_left;
     float threshold;
     size_t candidate_count;
@@ -109,7 +110,7 @@ struct abr_incremental_plan {
     abr_stage *stages;
     const abr_cached_tensor *frame; /* NULL for a plan that takes tensors. */
     /* The state holds the last answer, for a frame that has not changed at all: the candidates, and from `outputs` on
-     * the graph's outputs. Those are not worth holding unless nodes that run whole do real work. */
+     * the graph's outputs. Those are not worth storing unless nodes that run whole do real work. */
     bool repeats;
     const abr_graph *graph;
     size_t outputs;
@@ -117,5 +118,14 @@ struct abr_incremental_plan {
     size_t state_bytes; /* Without the source's. */
     abr_buffer *masks, *runs;
 };
+
+/* Completes an incremental plan that has all its stages. `tensors` is by value id. */
+void abr_state_lay_out(abr_incremental_plan *made, abr_graph *graph, abr_cached_tensor *const *tensors,
+                       abr_cache_mode cache_mode);
+
+/* `picture` is NULL for a plan that takes tensors. */
+size_t abr_state_bytes(const abr_incremental_plan *incremental, const abr_picture *picture);
+
+void abr_run_incrementally(const abr_incremental_plan *incremental, abr_pass *pass);
 
 #endif

@@ -1,12 +1,13 @@
-#include "backend/cpu/incremental/run.h"
+/* Runs one sample through an incremental plan. */
+#include "backend/cpu/incremental/cached_tensor.h"
 
 #include "backend/cpu/incremental/source.h"
 #include "backend/cpu/incremental/update.h"
 
 #include <string.h>
 
-/* Where all of the picture keeps changing, comparing and storing only cost time. So once BUSY_RUNS in a row have saved
- * next to nothing, up to BARE_RUNS do without, for as long as that lasts. Then it is tried again. */
+/* Where all of the picture keeps changing, comparing and storing only cost time. So once BUSY_RUNS runs in a row have
+ * saved next to nothing, up to BYPASS_RUNS bypass the cache, for as long as that lasts. */
 enum { BUSY_RUNS = 2, BYPASS_RUNS = 20 };
 #define BUSY_WORK 0.92
 #define BUSY_CHANGE 0.9

@@ -1,4 +1,5 @@
-#include "backend/cpu/incremental/state.h"
+/* The layout of a stream's state: which tensors it stores, in which precision and where. */
+#include "backend/cpu/incremental/cached_tensor.h"
 
 enum { ELEMENT_COST = 16 }; /* Of storing one, in multiply-adds. */
 

@@ -1,4 +1,4 @@
-/* What convolutions and matrix products share: packed weights, and the way from sums to the output. */
+/* What convolutions and matrix products share: packed weights, the GEMM and its epilogue. */
 #ifndef ABR_BACKEND_CPU_STEPS_GEMM_H
 #define ABR_BACKEND_CPU_STEPS_GEMM_H
 
@@ -39,7 +39,7 @@ abr_panels abr_plan_panels(abr_planner *p, const abr_value *weights, const abr_w
 /* The current node's bias, or zeros, with each group's rounded up to whole vectors. */
 const float *abr_plan_bias(abr_planner *p, int64_t channels, int64_t groups);
 
-/* The end of a product: its output, and what is done on the way there. */
+/* A GEMM's epilogue: the residual, the activation and the store to the output. */
 typedef struct {
     abr_place out, residual;
     ptrdiff_t out_stride, residual_stride; /* From one row or pixel to the next. */

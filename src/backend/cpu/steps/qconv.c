@@ -1,5 +1,5 @@
-/* Integer convolution as a matrix product, whose rows are each pixel's window copied into a line. That costs little
- * with bytes, and lets products be summed four at a time whatever the number of channels. */
+/* int8 convolution as im2col and qgemm: each pixel's window is copied into a row. That costs little with bytes, and
+ * lets products be summed four at a time whatever the number of channels. */
 #include "backend/cpu/steps/qconv_step.h"
 
 #include <string.h>

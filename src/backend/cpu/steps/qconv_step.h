@@ -1,4 +1,4 @@
-/* What integer convolutions share: the zero of their input, and the way from sums to the output. */
+/* What int8 convolutions share: the input's zero point, and the requantization of their sums. */
 #ifndef ABR_BACKEND_CPU_STEPS_QCONV_STEP_H
 #define ABR_BACKEND_CPU_STEPS_QCONV_STEP_H
 

@@ -1,4 +1,4 @@
-/* Steps from and to quantized bytes, element by element. */
+/* Element-wise steps on quantized tensors: quantize, dequantize, lookup table and add. */
 #include "backend/cpu/steps/loops.h"
 
 static void map_block(const abr_block *b)

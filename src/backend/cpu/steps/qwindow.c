@@ -1,5 +1,5 @@
-/* Depthwise convolution and pooling of bytes. Taps outside the image point at the byte that stands for 0, or at the
- * least one. */
+/* int8 depthwise convolution and pooling. Taps outside the image point at the byte that stands for 0, or at the least
+ * one. */
 #include "backend/cpu/steps/qconv_step.h"
 
 #include <string.h>

@@ -152,7 +152,7 @@ ABR_DEVICE float abr_movement(int type, float value, float cached)
     return stored != cached ? (stored - cached) * (stored - cached) + 1e-30f : 0;
 }
 
-/* Why a thread computes. In a dense plan it is always due. */
+/* The reasons for a thread to compute. In a dense plan its inputs always count as changed. */
 typedef struct {
     unsigned stamp;
     int full;
@@ -193,7 +193,7 @@ ABR_DEVICE void abr_stamp(abr_cuda_tensor t, int at, abr_visit v)
         *word = v.stamp;
 }
 
-/* Puts, and where the tensor is cached, any difference is a change. */
+/* Stores the elements. Where the tensor is cached, any difference marks them as changed. */
 ABR_DEVICE void abr_store(abr_cuda_tensor t, int at, const float *values, int count, abr_visit v)
 {
     if (t.cell && v.due) {

@@ -14,7 +14,8 @@ typedef struct {
     int at[ABR_OPERANDS]; /* Of its matrix. */
     int group;            /* Its first. */
     int y[ABR_MOST_ROWS], x[ABR_MOST_ROWS];
-    int inside[ABR_MOST_ROWS]; /* A row that is not reads the nearest pixel that is, and stores nothing. */
+    int inside[ABR_MOST_ROWS]; /* A row that is outside the image reads the nearest pixel that is, and stores nothing.
+                                */
 } abr_tile;
 
 /* [patch][group][pair of channels][mma's C fragment] */

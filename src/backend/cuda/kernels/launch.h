@@ -17,7 +17,7 @@ enum { ABR_HALF = ABR_REAL + 2, ABR_SINGLE = ABR_REAL + 4, ABR_DOUBLE = ABR_REAL
 /* A kernel's operands: its output, its inputs, and the gate of a deferred node. */
 enum { ABR_OUT, ABR_FIRST, ABR_SECOND, ABR_THIRD, ABR_FOURTH, ABR_PASSED, ABR_OPERANDS };
 
-/* What an operand's offset counts from. The first three are in the sample's slot. */
+/* What an operand's offset counts from. The first three are in the sample's parameters. */
 enum { ABR_FROM_INPUTS, ABR_FROM_OUTPUTS, ABR_FROM_STATE, ABR_FROM_WORKSPACE, ABR_FROM_ZERO };
 
 typedef struct {
@@ -38,10 +38,10 @@ typedef struct {
     int refresh_first, refresh_length;
 } abr_cuda_arguments;
 
-/* Every shape begins with this. A buffer that a stream holds has a mask, with a word for each cell of its elements:
- * the highest stamp of a step that changed the cell. Stamps rise from frame to frame, so masks are never cleared, and
- * fall from step to step, so a step sees only what those before it changed. It must not see its own, which come in any
- * order: its input and its output may be parts of one cell. */
+/* Every shape begins with this. A cached buffer has a mask, with a word for each cell of its elements: the highest
+ * stamp of a step that changed the cell. Stamps rise from frame to frame, so masks are never cleared, and fall from
+ * step to step, so a step sees only what those before it changed. It must not see its own, which come in any order: its
+ * input and its output may be parts of one cell. */
 typedef struct {
     int types[ABR_OPERANDS];
     int bases[ABR_OPERANDS];

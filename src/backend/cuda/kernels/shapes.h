@@ -19,7 +19,7 @@ typedef struct {
     } axes[ABR_WALK_RANK];
 } abr_cuda_walk;
 
-/* What follows a sum. The residual is the fourth input. */
+/* A GEMM's epilogue. The residual is the fourth input. */
 typedef struct {
     int activation, a, b;
     int residual_first;

@@ -1,4 +1,4 @@
-/* The two ends of a plan for frames: FrameToTensor and SelectCandidates. */
+/* The first and last steps of a plan for frames: FrameToTensor and SelectCandidates. */
 #include "backend/cuda/planner.h"
 
 void abr_cuda_plan_frame(abr_cuda_planner *p, abr_place out)

@@ -1,0 +1,22 @@
+/* Passes over a whole graph. Those for quantized models are in qdq.h and lut.h. */
+#ifndef ABR_GRAPH_PASSES_H
+#define ABR_GRAPH_PASSES_H
+
+#include "graph/graph.h"
+
+/* Moves 1x1 convolutions ahead of upsampling, in a graph that has not been fused. */
+void abr_graph_delay_upsampling(abr_graph *graph);
+
+/* Folds biases, activations and residuals into products. Needs the graph's outputs to be set, and leaves it pruned. */
+void abr_graph_fuse(abr_graph *graph);
+
+/* Finds the nodes that only SelectCandidates reads, such as a YOLOv8's box branch, sets their `demand`, and moves them
+ * behind the gate. The graph is fused. One that has outputs is left as it is. */
+void abr_graph_defer(abr_graph *graph);
+
+/* Whether a batch can run as a loop over its samples.
+ * True only if it is certain that `whole`, whose inputs have `samples` times the first axis of `single`'s, gives what
+ * `single` gives for each sample, one after the other. Both are pruned. */
+bool abr_graph_is_batch_of(abr_graph *whole, const abr_graph *single, int64_t samples);
+
+#endif
