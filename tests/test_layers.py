@@ -74,7 +74,7 @@ def test_every_folder_of_the_library_is_a_layer():
     "file, name",
     [
         ("src/graph/a.c", "engine/model.h"),
-        ("cli/a.c", "base/pool.h"),
+        ("cli/a.c", "base/thread_pool.h"),
         ("gst/a.c", "../cli/options.h"),
         ("src/media/a.c", "server/common/log.h"),
         ("src/pipeline/a.c", "engine/model.h"),

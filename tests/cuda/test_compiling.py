@@ -62,7 +62,7 @@ def test_every_kernel_compiles_and_spills_nothing(abreast, cuda, nvidia, tmp_pat
     abreast(*run, *halves, env=env)
     in_halves = set(dump.iterdir())
     abreast(*run, "--device", "cuda", env=env)
-    folders = in_halves | set(dump.glob("product-*"))
+    folders = in_halves | set(dump.glob("gemm-*"))
     assert {folder.name.split("-")[0] for folder in folders} == KINDS
 
     nvrtc = ctypes.CDLL(nvidia / "cuda_nvrtc" / "lib" / "libnvrtc.so.12")

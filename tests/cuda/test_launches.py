@@ -38,7 +38,7 @@ def test_a_large_device_can_be_given_the_kernels_of_a_full_one(abreast, cuda, tm
 
     def last_product(**env):
         abreast(*arguments, env=cuda | {"ABREAST_CUDA_BATCH": "1", "FAKE_CUDA_LOG": str(tmp_path / "log")} | env)
-        return re.findall(r"run kernel kernel=product name=(\w+)", (tmp_path / "log").read_text())[-1]
+        return re.findall(r"run kernel kernel=gemm name=(\w+)", (tmp_path / "log").read_text())[-1]
 
     large = {"FAKE_CUDA_SM": "90", "FAKE_CUDA_MULTIPROCESSORS": "132"}
     full = last_product(FAKE_CUDA_SM=sm, FAKE_CUDA_MULTIPROCESSORS="1")
@@ -82,5 +82,5 @@ def test_a_batch_that_thrashes_is_cut_and_its_uploads_overlap(abreast, cuda, tmp
         lines = [line for line in log.open() if line.startswith(f"run {kind}") and word in line]
         return [[int(field.split("=")[1]) for field in line.split()[-2:]] for line in lines]
 
-    kernels = spans("kernel", "kernel=product")
+    kernels = spans("kernel", "kernel=gemm")
     assert any(a < end and start < b for a, b in spans("upload", f"bytes={2**20} ") for start, end in kernels)
