@@ -24,10 +24,10 @@ if get_option('command')
   subdir('src/pipeline')
   subdir('src/report')
   subdir('src/media')
-  front_dep = declare_dependency(dependencies: [media_dep, report_dep]) # What every front builds on.
+  subdir('src/site')
   subdir('server')
   subdir('cli')
-  command = executable('abreast', cli_sources, dependencies: [front_dep, server_dep, cli_deps], install: true,
+  command = executable('abreast', cli_sources, dependencies: [site_dep, server_dep], install: true,
     export_dynamic: get_option('b_sanitize') == 'thread',
     install_dir: wheel ? python.get_install_dir(pure: false) / 'abreast' : get_option('bindir'),
     install_rpath: wheel ? '' : '$ORIGIN/..' / get_option('libdir'))
@@ -43,6 +43,8 @@ install_subdir('include/abreast', install_dir: get_option('includedir'))
 import('pkgconfig').generate(name: 'Abreast', filebase: 'abreast', libraries: ['-L${libdir}', '-labreast'],
   description: 'Runs one ONNX model for many cameras or clients')
 if get_option('command')
+  import('pkgconfig').generate(name: 'Abreast site', filebase: 'abreast-site', requires: 'abreast',
+    libraries: ['-labreast-site'], description: 'Cameras, trackers and recording, on Abreast')
   install_man('docs/abreast.1')
   subdir('gst')
 endif

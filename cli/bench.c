@@ -2,23 +2,26 @@
 #include "commands.h"
 #include "console.h"
 #include "explain/sweep_output.h"
+#include "util/output.h"
 
-static bool print(const sweep *all, const options *opts, GError **error)
+static bool print(const sweep *all, const options *opts, bool json, GError **error)
 {
-    if (opts->json)
+    if (json)
         return console_print_json(sweep_as_json(all, opts), error);
     g_autoptr(GString) text = sweep_as_text(all, opts);
     return console_print(text->str, error);
 }
 
-static bool bench(const options *opts, GError **error)
+static bool bench(const arguments *args, GError **error)
 {
+    options *opts = args->opts;
     g_autofree char *model = g_path_get_basename(opts->model), *title = g_strconcat("abreast bench ", model, NULL);
     g_autoptr(report) page = NULL;
-    if (opts->report && !(page = report_create(opts->report, title, error)))
+    if (!output_check_distinct(&(named_path){ "--report", opts->report }, 1, error) ||
+        (opts->report && !(page = report_create(opts->report, title, error))))
         return false;
     g_auto(sweep) all = { 0 };
-    return sweep_run(&all, opts, error) && print(&all, opts, error) &&
+    return sweep_run(&all, opts, error) && print(&all, opts, args->json, error) &&
            (!page || sweep_write_report(&all, opts, page, error)) && !all.failed;
 }
 

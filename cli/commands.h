@@ -2,7 +2,7 @@
 #ifndef CLI_COMMANDS_H
 #define CLI_COMMANDS_H
 
-#include "options.h"
+#include "arguments.h"
 
 extern const command run_command, plan_command, infer_command, inspect_command, bench_command, serve_command;
 

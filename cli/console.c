@@ -1,7 +1,5 @@
 #include "console.h"
 
-#include "util/secrets.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -97,20 +95,6 @@ void console_note(const char *text)
     write_line(STDERR_FILENO, text);
 }
 
-char *console_sanitize(const char *text)
-{
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    char *clean = secrets_mask(valid), *end = clean;
-    for (const char *c = clean; *c; c++) {
-        if (!g_ascii_iscntrl(*c))
-            *end++ = *c;
-        else if (!c[1] || !g_ascii_iscntrl(c[1]))
-            *end++ = ' ';
-    }
-    *end = '\0';
-    return clean;
-}
-
 void console_complain(const char *format, ...)
 {
     g_autoptr(GString) line = g_string_new("abreast: ");
@@ -118,7 +102,7 @@ void console_complain(const char *format, ...)
     va_start(args, format);
     g_string_append_vprintf(line, format, args);
     va_end(args);
-    g_autofree char *clean = console_sanitize(line->str);
+    g_autofree char *clean = secrets_sanitize(line->str);
     console_note(clean);
 }
 

@@ -4,6 +4,7 @@
 #define CLI_CONSOLE_H
 
 #include "util/failure.h"
+#include "util/secrets.h"
 #include "util/values.h"
 
 /* Call first. Makes writing to a closed stream an ordinary error. */
@@ -26,8 +27,5 @@ void console_complain(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
 /* Shows `text`, after a bar unless `fraction` is negative, if standard error is a terminal. NULL takes it away. */
 void console_progress(double fraction, const char *text);
-
-/* The caller owns the result: `text` as valid UTF-8, without passwords or control characters. */
-char *console_sanitize(const char *text);
 
 #endif

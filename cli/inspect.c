@@ -1,7 +1,7 @@
 /* abreast inspect: what a model takes, gives and costs. */
 #include "commands.h"
 #include "console.h"
-#include "load.h"
+#include "pipeline/cascade.h"
 #include "util/values.h"
 
 #define LABELS_SHOWN 5
@@ -27,21 +27,21 @@ static json_t *channels_as_json(const float channels[3])
                      value_rounded(channels[2], 4));
 }
 
-static json_t *preparation_as_json(const loaded_model *loaded)
+static json_t *preparation_as_json(const abr_cascade *cascade)
 {
-    const abr_settings *settings = &loaded->settings;
-    if (!takes_frames(loaded->info))
+    const abr_settings *settings = &cascade->settings;
+    if (!takes_frames(cascade->info))
         return json_null();
     return json_pack("{s[ii] sb ss ss so so so}", "size", settings->height, settings->width, "free_size",
-                     loaded->info->free_size, "fit", options_fit_name(settings->fit), "channels",
+                     cascade->info->free_size, "fit", options_fit_name(settings->fit), "channels",
                      options_order_name(settings->order), "mean", channels_as_json(settings->mean), "std",
                      channels_as_json(settings->deviation), "pad", value_rounded(settings->pad, 4));
 }
 
-static json_t *as_json(const loaded_model *loaded, const char *path)
+static json_t *as_json(const abr_cascade *cascade, const char *path)
 {
-    const abr_model *model = loaded->model;
-    const abr_model_info *info = loaded->info;
+    const abr_model *model = cascade->model;
+    const abr_model_info *info = cascade->info;
     json_t *labels = json_array(), *unsupported = json_array(), *metadata = json_object();
     for (size_t i = 0; i < info->label_count; i++)
         json_array_append_new(labels, value_text(abr_model_label(model, i)));
@@ -62,7 +62,7 @@ static json_t *as_json(const loaded_model *loaded, const char *path)
     json_object_set_new(json, "parameters", json_integer((json_int_t)info->parameters));
     json_object_set_new(json, "gflop", info->multiply_adds ? json_real(2e-9 * info->multiply_adds) : json_null());
     json_object_set_new(json, "layout", value_text(info->layout ? abr_layout_name(info->layout) : NULL));
-    json_object_set_new(json, "preparation", preparation_as_json(loaded));
+    json_object_set_new(json, "preparation", preparation_as_json(cascade));
     json_object_set_new(json, "classes", json_integer((json_int_t)info->class_count));
     json_object_set_new(json, "labels", labels);
     json_object_set_new(json, "metadata", metadata);
@@ -81,7 +81,7 @@ G_GNUC_PRINTF(3, 4) static void add_row(GString *text, const char *heading, cons
     g_autofree char *value = g_strdup_vprintf(format, args);
     va_end(args);
     /* Names come from the file, and must not steer the terminal. */
-    g_autofree char *clean = console_sanitize(value);
+    g_autofree char *clean = secrets_sanitize(value);
     g_string_append_printf(text, "%s%-13s%s", text->len ? "\n" : "", heading, clean);
 }
 
@@ -94,44 +94,44 @@ static void add_tensors(GString *text, const char *heading, const abr_model *mod
     }
 }
 
-static void add_preparation(GString *text, const loaded_model *loaded)
+static void add_preparation(GString *text, const abr_cascade *cascade)
 {
-    const abr_settings *settings = &loaded->settings;
+    const abr_settings *settings = &cascade->settings;
     const float *mean = settings->mean, *deviation = settings->deviation;
     add_row(text, "size", "%dx%d%s", settings->height, settings->width,
-            loaded->info->free_size ? ", or another with --size" : "");
+            cascade->info->free_size ? ", or another with --size" : "");
     add_row(text, "preparation", "--fit %s --channels %s --mean %g,%g,%g --std %g,%g,%g --pad %g",
             options_fit_name(settings->fit), options_order_name(settings->order), mean[0], mean[1], mean[2],
             deviation[0], deviation[1], deviation[2], settings->pad);
 }
 
-static void add_labels(GString *text, const loaded_model *loaded)
+static void add_labels(GString *text, const abr_cascade *cascade)
 {
-    const size_t count = loaded->info->label_count;
+    const size_t count = cascade->info->label_count;
     g_autoptr(GString) names = g_string_new(count ? NULL : "none: give --labels FILE");
     for (size_t i = 0; i < MIN(count, LABELS_SHOWN); i++)
-        g_string_append_printf(names, "%s%s", i ? ", " : "", abr_model_label(loaded->model, i));
+        g_string_append_printf(names, "%s%s", i ? ", " : "", abr_model_label(cascade->model, i));
     if (count > LABELS_SHOWN)
         g_string_append_printf(names, " and %zu more", count - LABELS_SHOWN);
     add_row(text, "labels", "%s", names->str);
 }
 
-static GString *as_text(const loaded_model *loaded, const char *path)
+static GString *as_text(const abr_cascade *cascade, const char *path)
 {
-    const abr_model_info *info = loaded->info;
+    const abr_model_info *info = cascade->info;
     GString *text = g_string_new(NULL);
     add_row(text, "model", "%s, opset %d", path, info->opset);
-    add_tensors(text, "input", loaded->model, abr_model_input);
-    add_tensors(text, "output", loaded->model, abr_model_output);
+    add_tensors(text, "input", cascade->model, abr_model_input);
+    add_tensors(text, "output", cascade->model, abr_model_output);
     add_row(text, "parameters", "%" G_GUINT64_FORMAT, info->parameters);
     if (info->multiply_adds)
         add_row(text, "cost", "%.4g GFLOP a sample", 2e-9 * info->multiply_adds);
     if (takes_frames(info))
-        add_preparation(text, loaded);
+        add_preparation(text, cascade);
     add_row(text, "layout", "%s", info->layout ? abr_layout_name(info->layout) : "not recognised");
     if (info->class_count) {
         add_row(text, "classes", "%zu", info->class_count);
-        add_labels(text, loaded);
+        add_labels(text, cascade);
     }
     add_row(text, "unsupported", "%s", *info->unsupported ? info->unsupported : "none");
     if (!g_str_equal(info->backend, "native"))
@@ -145,14 +145,15 @@ static GString *as_text(const loaded_model *loaded, const char *path)
     return text;
 }
 
-static bool inspect(const options *opts, GError **error)
+static bool inspect(const arguments *args, GError **error)
 {
-    g_auto(loaded_model) loaded = { 0 };
-    if (!load_model(&loaded, opts, true, error))
+    options *opts = args->opts;
+    g_autoptr(abr_cascade) cascade = cascade_load(opts, NULL, error);
+    if (!cascade)
         return false;
-    if (opts->json)
-        return console_print_json(as_json(&loaded, opts->model), error);
-    g_autoptr(GString) text = as_text(&loaded, opts->model);
+    if (args->json)
+        return console_print_json(as_json(cascade, opts->model), error);
+    g_autoptr(GString) text = as_text(cascade, opts->model);
     return console_print(text->str, error);
 }
 

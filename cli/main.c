@@ -27,9 +27,9 @@ static const char overview[] = "Usage:\n"
                                "  abreast plan yolo11n.onnx door.mp4 --fps 10 --deadline-ms 80\n"
                                "  abreast run --help";
 
-static bool dispatch(char **arguments, GError **error)
+static bool dispatch(char **words, GError **error)
 {
-    const char *name = arguments[0];
+    const char *name = words[0];
     if (!name)
         return fail_usage(error, "a command is missing: see abreast --help");
     if (g_str_equal(name, "--help") || g_str_equal(name, "-h"))
@@ -41,10 +41,10 @@ static bool dispatch(char **arguments, GError **error)
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
         if (!g_str_equal(name, commands[i]->name))
             continue;
-        g_auto(options) opts = { 0 };
-        if (!options_parse(&opts, commands[i], arguments, error))
+        g_auto(arguments) args = { 0 };
+        if (!arguments_parse(&args, commands[i], words, error))
             return false;
-        return opts.help ? console_print(opts.help, error) : commands[i]->main(&opts, error);
+        return args.help ? console_print(args.help, error) : commands[i]->main(&args, error);
     }
     return fail_usage(error, "'%s' is not a command: see abreast --help", name);
 }

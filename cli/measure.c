@@ -129,10 +129,10 @@ static double share_of_copies(const GArray *steps)
     return MIN(share, 1);
 }
 
-static void conclude(const trial *t, const loaded_model *loaded, double copying)
+static void conclude(const trial *t, const abr_cascade *cascade, double copying)
 {
     measurement *m = t->result;
-    m->cost_known = m->multiply_adds || g_str_equal(loaded->info->backend, "native");
+    m->cost_known = m->multiply_adds || g_str_equal(cascade->info->backend, "native");
     m->runs = t->times->len;
     m->median_ns = samples_median(t->times);
     m->min_ns = samples_quantile(t->times, 0);
@@ -141,7 +141,7 @@ static void conclude(const trial *t, const loaded_model *loaded, double copying)
     m->device = launches_share(&t->work->sums.launches, m->runs);
 
     evidence *e = &m->facts;
-    *e = stages_as_evidence(&t->work->sums, loaded->engine, loaded->info, samples_mean(t->times) * m->runs);
+    *e = stages_as_evidence(&t->work->sums, cascade->engine, cascade->info, samples_mean(t->times) * m->runs);
     e->pre_ns += copying * e->infer_ns;
     e->infer_ns *= 1 - copying;
     e->batch *= (double)m->batch / m->requests;
@@ -160,11 +160,11 @@ static void show(progress_part part, double fraction)
 }
 
 /* The first is the largest, and lends the others its data. */
-static bool run_trials(trial *trials, guint count, const loaded_model *loaded, const options *opts, progress_part part,
+static bool run_trials(trial *trials, guint count, const abr_cascade *cascade, const options *opts, progress_part part,
                        GError **error)
 {
     for (guint i = 0; i < count; i++)
-        if (!(trials[i].work = workload_create(loaded, trials[i].result->batch, trials[0].work, error)))
+        if (!(trials[i].work = workload_create(cascade, trials[i].result->batch, trials[0].work, error)))
             return false;
     for (int round = -1; round < ROUNDS; round++) {
         for (guint i = 0; i < count; i++) {
@@ -175,15 +175,15 @@ static bool run_trials(trial *trials, guint count, const loaded_model *loaded, c
         }
     }
     /* On the CPU, the verdict wants the share of the copies, which the smallest batch gives soonest. */
-    for (guint i = opts->layers ? 0 : count - !loaded->gpu; i < count; i++)
+    for (guint i = opts->layers ? 0 : count - !cascade->gpu; i < count; i++)
         if (!time_steps(&trials[i], MIN(trials[i].times->len, opts->layers ? MOST_PROFILES : FEWEST_PROFILES), error))
             return false;
     for (guint i = 0; i < count; i++)
-        conclude(&trials[i], loaded, loaded->gpu ? 0 : share_of_copies(trials[count - 1].result->steps));
+        conclude(&trials[i], cascade, cascade->gpu ? 0 : share_of_copies(trials[count - 1].result->steps));
     return true;
 }
 
-GArray *measure_batches(const loaded_model *loaded, const options *opts, progress_part part, GError **error)
+GArray *measure_batches(const abr_cascade *cascade, const options *opts, progress_part part, GError **error)
 {
     const guint count = opts->batches ? opts->batches->len : 1;
     g_autoptr(GArray) results = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(measurement)), count);
@@ -193,11 +193,11 @@ GArray *measure_batches(const loaded_model *loaded, const options *opts, progres
     for (guint i = 0; i < count; i++) {
         const trial t = { &g_array_index(results, measurement, i), NULL, samples_create(), samples_create() };
         t.result->batch =
-            opts->batches ? (int)g_array_index(opts->batches, double, i) : workload_smallest_batch(loaded);
+            opts->batches ? (int)g_array_index(opts->batches, double, i) : workload_smallest_batch(cascade);
         g_array_append_val(trials, t);
     }
     g_array_sort(trials, by_falling_batch);
-    const bool measured = run_trials(&g_array_index(trials, trial, 0), count, loaded, opts, part, error);
+    const bool measured = run_trials(&g_array_index(trials, trial, 0), count, cascade, opts, part, error);
     console_progress(0, NULL);
     return measured ? g_steal_pointer(&results) : NULL;
 }

@@ -2,7 +2,7 @@
 #ifndef CLI_MEASURE_H
 #define CLI_MEASURE_H
 
-#include "load.h"
+#include "pipeline/cascade.h"
 #include "report/verdict.h"
 
 typedef struct {
@@ -32,7 +32,7 @@ typedef struct {
 } progress_part;
 
 /* The caller owns the result, an array of measurement: one for each of --batch, or for the smallest batch. */
-GArray *measure_batches(const loaded_model *loaded, const options *opts, progress_part part, GError **error);
+GArray *measure_batches(const abr_cascade *cascade, const options *opts, progress_part part, GError **error);
 
 double measure_gflops(uint64_t multiply_adds, double ns);
 

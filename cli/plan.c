@@ -2,32 +2,40 @@
 #include "commands.h"
 #include "console.h"
 #include "explain/capacity_output.h"
+#include "media/pinned.h"
+#include "site/camera_list.h"
+#include "util/output.h"
 
-static bool print(const capacity *found, GError **error)
+static bool print(const capacity *found, bool json, GError **error)
 {
-    if (found->opts->json)
+    if (json)
         return console_print_json(capacity_as_json(found), error);
     g_autoptr(GString) text = capacity_as_text(found);
     return console_print(text->str, error);
 }
 
-static bool plan(const options *opts, GError **error)
+static bool plan(const arguments *args, GError **error)
 {
+    options *opts = args->opts;
     g_autofree char *model = g_path_get_basename(opts->model), *title = g_strconcat("abreast plan ", model, NULL);
     g_autoptr(report) page = NULL;
-    if (opts->report && !(page = report_create(opts->report, title, error)))
+    if (!camera_list_complete(opts, error) ||
+        !output_check_distinct(&(named_path){ "--report", opts->report }, 1, error) ||
+        (opts->report && !(page = report_create(opts->report, title, error))))
         return false;
-    g_auto(loaded_model) loaded = { 0 };
+    opts->reconnect.attempts = opts->reconnect.attempts == NOT_GIVEN ? 1 : opts->reconnect.attempts;
     /* --state-limit is for the cameras that are planned, and must not cramp those that measure. */
     options measuring = *opts;
     measuring.state_limit_mb = 0;
-    if (!load_model(&loaded, &measuring, false, error))
+    g_autoptr(abr_cascade) cascade = cascade_load(&measuring, NULL, error);
+    if (!cascade || !cascade_check_takes_frames(cascade, error))
         return false;
-    if (loaded.info->frame_problem)
-        return fail(error, "%s: %s", opts->model, loaded.info->frame_problem);
+    pinning_serve(cascade->model, opts->pin_limit_mb);
     g_auto(capacity) found = { 0 };
-    return gst_init_check(NULL, NULL, error) && capacity_find(&found, opts, &loaded, error) && print(&found, error) &&
-           (!page || capacity_write_report(&found, page, error));
+    const bool done = gst_init_check(NULL, NULL, error) && capacity_find(&found, opts, cascade, error) &&
+                      print(&found, args->json, error) && (!page || capacity_write_report(&found, page, error));
+    pinning_release(cascade->model);
+    return done;
 }
 
 const command plan_command = {

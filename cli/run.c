@@ -1,29 +1,40 @@
-/* abreast run: runs the rig until it ends or a signal stops it. */
+/* abreast run: runs a site until it ends or a signal stops it, and prints its lines. */
 #include "commands.h"
 #include "console.h"
-#include "summary.h"
-#include "util/await.h"
-#include "util/listener.h"
+#include "pipeline/detections.h"
 
+#include <abreast/site.h>
 #include <glib-unix.h>
+#include <stdatomic.h>
 #include <unistd.h>
 
 /* timeout(1) sends its signal twice, to the process and to its group, and that is one request. */
 #define SAME_SIGNAL_MS 200
 
-/* This brings back the default actions, so another signal ends the process at once. */
-static gboolean stop_listening(gpointer stop)
+static GMutex lock;
+static abr_site *running; /* Under the lock. Signals are still heard after it has gone. */
+
+static void set_running(abr_site *site)
 {
-    while (g_source_remove_by_user_data(stop))
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    running = site;
+}
+
+/* This brings back the default actions, so another signal ends the process at once. */
+static gboolean stop_listening(gpointer tag)
+{
+    while (g_source_remove_by_user_data(tag))
         continue;
     return G_SOURCE_REMOVE;
 }
 
-static gboolean on_signal(gpointer stop)
+static gboolean on_signal(gpointer tag)
 {
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
     console_hurry();
-    g_cancellable_cancel(stop);
-    g_timeout_add(SAME_SIGNAL_MS, stop_listening, stop);
+    if (running)
+        abr_site_stop(running);
+    g_timeout_add(SAME_SIGNAL_MS, stop_listening, tag);
     return G_SOURCE_CONTINUE;
 }
 
@@ -35,60 +46,52 @@ static gpointer dispatch_signals(gpointer loop)
 
 /* For the rest of the process, so that a signal cannot cut an output short; and on a thread that writes nothing, since
  * a stalled reader would hold it up. */
-static void listen_for_signals(GCancellable *stop)
+static void listen_for_signals(void)
 {
-    g_unix_signal_add(SIGINT, on_signal, g_object_ref(stop));
-    g_unix_signal_add(SIGTERM, on_signal, stop);
+    g_unix_signal_add(SIGINT, on_signal, &running);
+    g_unix_signal_add(SIGTERM, on_signal, &running);
     if (signal(SIGHUP, SIG_IGN) != SIG_IGN) /* As it is under nohup. */
-        g_unix_signal_add(SIGHUP, on_signal, stop);
+        g_unix_signal_add(SIGHUP, on_signal, &running);
     g_thread_unref(g_thread_new("signals", dispatch_signals, g_main_loop_new(NULL, FALSE)));
 }
 
-/* With --metrics it is a service, which would only be started again if it ended. */
-static bool stand_by(const options *opts, watch *w, const loaded_model *loaded)
+static void explain_missing_values(const abr_detections *found)
 {
-    g_autoptr(GCancellable) stop = g_cancellable_new();
-    watch_start(w, loaded);
-    listen_for_signals(stop);
-    console_complain("no source falls to shard %d of %d", opts->shard.index, opts->shard.count);
-    if (opts->metrics)
-        await(-1, NEVER, stop);
-    return true;
+    static atomic_flag explained = ATOMIC_FLAG_INIT;
+    const bool in_line = found->info.result && found->info.has_outputs && !found->output_files;
+    const abr_tensor *tensor;
+    for (size_t i = 0; in_line && (tensor = abr_result_output(found->info.result, i)); i++)
+        if (abr_tensor_bytes(tensor) > LINE_MOST_ELEMENTS * abr_type_size(tensor->type) &&
+            !atomic_flag_test_and_set(&explained))
+            console_complain("output '%s' has more than %d values, so the lines leave them out: give --outputs DIR",
+                             tensor->name, LINE_MOST_ELEMENTS);
 }
 
-static bool run_watched(const options *opts, watch *w, bool *stuck, GError **error)
+static bool print_line(abr_detections *found, G_GNUC_UNUSED abr_image *image, G_GNUC_UNUSED void *context,
+                       abr_error *err)
 {
-    g_auto(loaded_model) loaded = { 0 };
-    if (!load_model_watched(&loaded, opts, watch_span_listener(w), w, error))
-        return false;
-    if (loaded.info->frame_problem)
-        return fail(error, "%s: %s", opts->model, loaded.info->frame_problem);
-    if (!*opts->sources)
-        return stand_by(opts, w, &loaded);
-    if (!gst_init_check(NULL, NULL, error))
-        return false;
-
-    rig *r = rig_create(opts, &loaded, w);
-    listen_for_signals(r->run.stop);
-    rig_run(r, summary_show_progress);
-    console_progress(0, NULL);
-    const bool done = rig_finish(r, error);
-    const bool summed_up = !*error && summary_print(r, error);
-    *stuck = r->stuck;
-    rig_destroy(r);
-    return done && summed_up;
+    explain_missing_values(found);
+    g_autofree char *line = abr_detections_json(found);
+    g_autoptr(GError) error = NULL;
+    return (line ? console_print(line, &error) : fail(&error, "out of memory for a line of JSON")) ||
+           fail_public(err, error, error->message);
 }
 
-static bool run(const options *opts, GError **error)
+static bool run(const arguments *args, GError **error)
 {
-    allow_descriptors(); /* An RTSP camera takes about 16, and GLib aborts when there are no more. */
-    watch *w = watch_create(opts, error);
-    bool stuck = false;
-    const bool done = w && run_watched(opts, w, &stuck, error);
-    watch_destroy(w);
-    if (!stuck)
+    abr_error cause;
+    abr_site *site =
+        abr_site_create(args->opts, &(abr_site_options){ sizeof(abr_site_options), .on_frame = print_line }, &cause);
+    if (!site)
+        return fail_library(error, &cause);
+    set_running(site);
+    listen_for_signals();
+    const bool done = (abr_site_run(site, &cause) || fail_library(error, &cause)) && abr_site_is_whole(site);
+    if (abr_site_summary(site))
+        console_note(abr_site_summary(site));
+    set_running(NULL);
+    if (abr_site_destroy(site))
         return done;
-    /* Every output is complete, and the libraries' destructors must not run beside a thread that still uses them. */
     if (*error)
         console_complain("%s", (*error)->message);
     _exit(done ? STATUS_DONE : *error ? failure_status(*error) : STATUS_FAILED);

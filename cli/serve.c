@@ -30,9 +30,9 @@ static bool read_token(const serve_options *opts, char **token, GError **error)
 
 static bool check(const serve_options *opts, GError **error)
 {
-    if (opts->repositories->len == 0)
+    if (!opts->repositories)
         return fail_usage(error, "--model-repository DIR is missing");
-    if (opts->load_models->len > 0 && opts->control != CONTROL_EXPLICIT)
+    if (opts->load_models && opts->control != CONTROL_EXPLICIT)
         return fail_usage(error, "--load-model needs --model-control-mode=explicit");
     return opts->http.allowed || opts->grpc.allowed || fail_usage(error, "neither HTTP nor gRPC is allowed");
 }
@@ -40,8 +40,8 @@ static bool check(const serve_options *opts, GError **error)
 /* The caller owns the result, which borrows the strings. */
 static const char **as_list(const GPtrArray *strings)
 {
-    const char **list = g_new0(const char *, strings->len + 1);
-    for (guint i = 0; i < strings->len; i++)
+    const char **list = g_new0(const char *, (strings ? strings->len : 0) + 1);
+    for (guint i = 0; strings && i < strings->len; i++)
         list[i] = strings->pdata[i];
     return list;
 }
@@ -51,9 +51,10 @@ static server_port as_port(port_options given)
     return (server_port){ given.allowed, given.address, given.port };
 }
 
-static bool serve(const options *all, GError **error)
+static bool serve(const arguments *args, GError **error)
 {
-    const serve_options *opts = &all->serve;
+    const options *all = args->opts;
+    const serve_options *opts = &args->serve;
     g_autofree char *token = NULL;
     if (!check(opts, error) || !read_token(opts, &token, error))
         return false;
@@ -82,9 +83,9 @@ static bool serve(const options *all, GError **error)
     };
     console_hurry(); /* A log that nothing reads must not stop the serving. */
     log_start(console_note);
-    json_t *logging = json_pack("{sisbsbsbss}", "log_verbose_level", opts->log_verbose, "log_info", opts->log_info,
-                                "log_warning", opts->log_warning, "log_error", opts->log_error, "log_format",
-                                options_log_format_name(opts->log_format));
+    json_t *logging =
+        json_pack("{sisbsbsbss}", "log_verbose_level", opts->log_verbose, "log_info", opts->log_info, "log_warning",
+                  opts->log_warning, "log_error", opts->log_error, "log_format", log_format_name(opts->log_format));
     json_decref(log_settings(logging, NULL));
     json_decref(logging);
     for (guint i = 0; i < opts->ignored->len; i++)

@@ -1,5 +1,7 @@
 #include "triton_flags.h"
 
+#include "pipeline/option_values.h"
+
 #include <string.h>
 
 #define NO_TLS "there is no TLS: put a proxy in front"
@@ -41,18 +43,6 @@ static const flag flags[] = {
     { .pattern = "--trace-*" },
 };
 
-bool triton_truth(const char *text, int *value)
-{
-    static const char *const words[] = { "false", "true", "0", "1", "off", "on" };
-    for (int i = 0; i < (int)G_N_ELEMENTS(words); i++) {
-        if (g_ascii_strcasecmp(text, words[i]) == 0) {
-            *value = i % 2;
-            return true;
-        }
-    }
-    return false;
-}
-
 static const flag *find(const char *name)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(flags); i++)
@@ -74,7 +64,8 @@ bool triton_flags_sift(GStrv words, GPtrArray *ignored, GError **error)
         const guint count = equals || found->bare || !word[1] || g_str_has_prefix(word[1], "--") ? 1 : 2;
         const char *value = equals ? equals + 1 : word[count - 1];
         int on = true;
-        if (found->refusal && !(found->unless_false && triton_truth(value, &on) && !on))
+        g_autoptr(GString) expected = g_string_new(NULL);
+        if (found->refusal && !(found->unless_false && read_truth(NULL, value, &on, expected) && !on))
             return fail_usage(error, "%s is not supported: %s", name, found->refusal);
         if (on)
             g_ptr_array_add(ignored, g_steal_pointer(&name));

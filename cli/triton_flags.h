@@ -8,7 +8,4 @@
  * would change results or access. */
 bool triton_flags_sift(GStrv words, GPtrArray *ignored, GError **error);
 
-/* Triton's spellings of true and false. */
-bool triton_truth(const char *text, int *value);
-
 #endif

@@ -43,12 +43,12 @@ void analytics_open(void)
                   find(library, "gst_analytics_relation_meta_set_relation", &api.relate);
 }
 
-static bool add_object(GstMeta *meta, const finding *found, GstVideoRectangle box, GArray *ids)
+static bool add_object(GstMeta *meta, const abr_detection *found, GstVideoRectangle box, GArray *ids)
 {
     entry added;
     if (!api.add_object(meta, g_quark_from_string(found->label), box.x, box.y, box.w, box.h, found->score, &added))
         return false;
-    if (found->parent != NO_PARENT) {
+    if (found->parent != ABR_NO_PARENT) {
         const guint parent = g_array_index(ids, guint, found->parent);
         api.relate(meta, CONTAINS, parent, added.id);
         api.relate(meta, IS_PART_OF, added.id, parent);
@@ -57,21 +57,21 @@ static bool add_object(GstMeta *meta, const finding *found, GstVideoRectangle bo
     return true;
 }
 
-static void add_details(GstMeta *meta, guint id, const finding *found, const finding *old)
+static void add_details(GstMeta *meta, guint id, const abr_detection *found, const abr_detection *old)
 {
     entry added;
     if (found->track_id && found->track_id != old->track_id &&
         api.add_track(meta, (guint64)found->track_id, GST_CLOCK_TIME_NONE, &added))
         api.relate(meta, RELATES_TO, id, added.id);
-    for (guint i = old->attributes ? old->attributes->len : 0; found->attributes && i < found->attributes->len; i++) {
-        const attribute *a = &g_array_index(found->attributes, attribute, i);
+    for (guint i = (guint)old->attribute_count; i < found->attribute_count; i++) {
+        const abr_attribute *a = &found->attributes[i];
         if (api.add_class(meta, a->score, g_quark_from_string(a->label), &added))
             api.relate(meta, RELATES_TO, id, added.id);
     }
 }
 
-GArray *analytics_write(GstBuffer *buffer, const GArray *findings, const cairo_matrix_t *to_buffer,
-                        const GArray *before, const GArray *ids)
+GArray *analytics_write(GstBuffer *buffer, const GArray *objects, const cairo_matrix_t *to_buffer, const GArray *before,
+                        const GArray *ids)
 {
     if (!api.present)
         return NULL;
@@ -83,12 +83,12 @@ GArray *analytics_write(GstBuffer *buffer, const GArray *findings, const cairo_m
     GArray *all = g_array_new(FALSE, FALSE, sizeof(guint));
     if (known)
         g_array_append_vals(all, ids->data, known);
-    for (guint i = 0; i < findings->len; i++) {
-        const finding *found = &g_array_index(findings, finding, i);
+    for (guint i = 0; i < objects->len; i++) {
+        const abr_detection *found = &g_array_index(objects, abr_detection, i);
         if (i >= known && !add_object(meta, found, region_of(found, to_buffer), all))
             break;
         add_details(meta, g_array_index(all, guint, i), found,
-                    i < known ? &g_array_index(before, finding, i) : &(finding){ 0 });
+                    i < known ? &g_array_index(before, abr_detection, i) : &(abr_detection){ 0 });
     }
     return all;
 }

@@ -2,7 +2,7 @@
 #ifndef GST_ABREAST_ANALYTICS_H
 #define GST_ABREAST_ANALYTICS_H
 
-#include "pipeline/findings.h"
+#include "pipeline/objects.h"
 
 #include <cairo.h>
 #include <gst/gst.h>
@@ -10,10 +10,10 @@
 /* Once, before the other. */
 void analytics_open(void);
 
-/* Its entries cannot be removed, so this adds only what `findings` has beyond `before`. `ids` is what the call for
- * `before` returned; both may be NULL. The caller owns the result: each finding's entry, or NULL if none was written.
+/* Its entries cannot be removed, so this adds only what `objects` has beyond `before`. `ids` is what the call for
+ * `before` returned; both may be NULL. The caller owns the result: each object's entry, or NULL if none was written.
  */
-GArray *analytics_write(GstBuffer *buffer, const GArray *findings, const cairo_matrix_t *to_buffer,
-                        const GArray *before, const GArray *ids);
+GArray *analytics_write(GstBuffer *buffer, const GArray *objects, const cairo_matrix_t *to_buffer, const GArray *before,
+                        const GArray *ids);
 
 #endif

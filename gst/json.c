@@ -2,7 +2,7 @@
 
 #include "media/picture.h"
 #include "meta.h"
-#include "pipeline/record.h"
+#include "pipeline/detections.h"
 
 #include <gst/video/video.h>
 
@@ -40,14 +40,17 @@ static GstFlowReturn write_line(GstPad *pad, GstObject *parent, GstBuffer *buffe
                           (NULL));
         return GST_FLOW_ERROR;
     }
-    const record_head head = { stamp.camera, stamp.frame, .pts_ns = place_ns(pad, frame),
-                               .dropped = meta_dropped(frame) };
-    g_autoptr(GArray) findings = meta_read_findings(frame, NULL);
-    const bool with_outputs = meta_first_has_tensors(frame);
-    json_t *record = record_create(&head, meta_first_result(frame), findings, with_outputs);
-    if (!with_outputs)
-        json_object_del(record, "outputs");
-    g_autofree char *text = value_line(record);
+    if (meta_is_skipped(frame))
+        return GST_FLOW_OK;
+    const abr_detections_info head = { stamp.camera,
+                                       stamp.name,
+                                       .frame = stamp.frame,
+                                       .pts_ns = place_ns(pad, frame),
+                                       .result = meta_first_result(frame),
+                                       .dropped = meta_dropped(frame),
+                                       .has_outputs = meta_first_has_tensors(frame) };
+    g_autoptr(abr_detections) found = detections_create(&head, meta_read_objects(frame, NULL));
+    g_autofree char *text = abr_detections_json(found);
     if (!text) {
         GST_ELEMENT_ERROR(self, RESOURCE, FAILED, ("out of memory for a line of JSON"), (NULL));
         return GST_FLOW_ERROR;

@@ -51,6 +51,9 @@ void meta_stamp(GstBuffer *buffer, const frame_stamp *stamp)
     GstStructure *fields = gst_custom_meta_get_structure(gst_buffer_add_custom_meta(buffer, META_NAME));
     gst_structure_set(fields, "camera", G_TYPE_INT, stamp->camera, "frame", G_TYPE_INT64, stamp->frame, "capture-ns",
                       G_TYPE_INT64, stamp->capture_ns, "private-orientation", G_TYPE_INT, stamp->orientation, NULL);
+    g_autofree char *name = stamp->name ? g_utf8_make_valid(stamp->name, -1) : NULL;
+    if (name)
+        gst_structure_set(fields, "name", G_TYPE_STRING, name, NULL);
     GValue results = empty_list();
     gst_structure_take_value(fields, "results", &results);
 }
@@ -58,6 +61,7 @@ void meta_stamp(GstBuffer *buffer, const frame_stamp *stamp)
 bool meta_read_stamp(GstBuffer *buffer, frame_stamp *stamp)
 {
     const GstStructure *fields = fields_of(buffer);
+    stamp->name = fields ? gst_structure_get_string(fields, "name") : NULL;
     return fields && gst_structure_get(fields, "camera", G_TYPE_INT, &stamp->camera, "frame", G_TYPE_INT64,
                                        &stamp->frame, "capture-ns", G_TYPE_INT64, &stamp->capture_ns,
                                        "private-orientation", G_TYPE_INT, &stamp->orientation, NULL);
@@ -73,6 +77,16 @@ const char *meta_dropped(GstBuffer *buffer)
 {
     const GstStructure *fields = fields_of(buffer);
     return fields ? gst_structure_get_string(fields, "dropped") : NULL;
+}
+
+void meta_mark_skipped(GstBuffer *buffer)
+{
+    gst_structure_set(fields_of(buffer), "skipped", G_TYPE_BOOLEAN, TRUE, NULL);
+}
+
+bool meta_is_skipped(GstBuffer *buffer)
+{
+    return gst_structure_has_field(fields_of(buffer), "skipped") && !meta_first_result(buffer);
 }
 
 static GstStructure *describe_tensor(const abr_tensor *tensor, abr_result *owner)
@@ -95,11 +109,12 @@ static GstStructure *describe_tensor(const abr_tensor *tensor, abr_result *owner
     return fields;
 }
 
-static GstStructure *describe_result(abr_result *result, const recipe *r, int object)
+static GstStructure *describe_run(const model_run *run)
 {
+    abr_result *result = run->result;
     const abr_result_info *info = abr_result_describe(result);
     GstStructure *fields =
-        gst_structure_new("result", "model-id", G_TYPE_INT, recipe_unique_id(r), "object", G_TYPE_INT, object, "work",
+        gst_structure_new("result", "model-id", G_TYPE_INT, run->model_id, "object", G_TYPE_INT, run->object, "work",
                           G_TYPE_DOUBLE, info->work, "late", G_TYPE_BOOLEAN, info->late, "input-width", G_TYPE_INT,
                           info->input_width, "input-height", G_TYPE_INT, info->input_height, NULL);
     gst_structure_set(fields, "total-ns", G_TYPE_INT64, info->total_ns, "queue-ns", G_TYPE_INT64, info->queue_ns,
@@ -107,23 +122,23 @@ static GstStructure *describe_result(abr_result *result, const recipe *r, int ob
                       G_TYPE_INT64, info->post_ns, NULL);
     GValue tensors = empty_list();
     const abr_tensor *tensor;
-    for (size_t i = 0; recipe_outputs_tensors(r) && (tensor = abr_result_output(result, i)); i++)
+    for (size_t i = 0; run->has_outputs && (tensor = abr_result_output(result, i)); i++)
         append_structure(&tensors, describe_tensor(tensor, result));
     gst_structure_take_value(fields, "tensors", &tensors);
     return fields;
 }
 
-void meta_add_result(GstBuffer *buffer, abr_result *result, const recipe *r, int object)
+void meta_add_run(GstBuffer *buffer, const model_run *run)
 {
     GstStructure *fields = fields_of(buffer);
     /* In place, since a copy for each of a frame's crops would be quadratic. Each buffer has a structure of its own. */
-    append_structure((GValue *)gst_structure_get_value(fields, "results"), describe_result(result, r, object));
+    append_structure((GValue *)gst_structure_get_value(fields, "results"), describe_run(run));
     if (!gst_structure_has_field(fields, "private-result"))
-        gst_structure_set(fields, "private-result", result_type, result, "private-tensors", G_TYPE_BOOLEAN,
-                          recipe_outputs_tensors(r), NULL);
+        gst_structure_set(fields, "private-result", result_type, run->result, "private-tensors", G_TYPE_BOOLEAN,
+                          run->has_outputs, NULL);
 }
 
-const abr_result *meta_first_result(GstBuffer *buffer)
+abr_result *meta_first_result(GstBuffer *buffer)
 {
     return boxed_field(fields_of(buffer), "private-result");
 }
@@ -135,45 +150,45 @@ bool meta_first_has_tensors(GstBuffer *buffer)
     return fields && gst_structure_get_boolean(fields, "private-tensors", &has) && has;
 }
 
-bool meta_has_findings(GstBuffer *buffer)
+bool meta_has_objects(GstBuffer *buffer)
 {
-    const GArray *written = boxed_field(fields_of(buffer), "private-findings");
+    const GArray *written = boxed_field(fields_of(buffer), "private-objects");
     return written && written->len;
 }
 
-GArray *meta_read_findings(GstBuffer *buffer, const upright_frame *frame)
+GArray *meta_read_objects(GstBuffer *buffer, const upright_frame *frame)
 {
     const GstStructure *fields = fields_of(buffer);
-    const GArray *written = boxed_field(fields, "private-findings");
+    const GArray *written = boxed_field(fields, "private-objects");
     if (!written)
-        return findings_create();
-    GArray *findings = findings_copy(written);
+        return objects_create();
+    GArray *objects = objects_copy(written);
     int width, height;
     if (!frame ||
         !gst_structure_get(fields, "private-width", G_TYPE_INT, &width, "private-height", G_TYPE_INT, &height, NULL))
-        return findings;
+        return objects;
     const float scales[] = { (float)frame->width / (float)width, (float)frame->height / (float)height };
-    for (guint i = 0; i < findings->len; i++)
+    for (guint i = 0; i < objects->len; i++)
         for (int side = 0; side < 4; side++)
-            g_array_index(findings, finding, i).box[side] *= scales[side % 2];
-    return findings;
+            g_array_index(objects, abr_detection, i).box[side] *= scales[side % 2];
+    return objects;
 }
 
-void meta_write_findings(GstBuffer *buffer, GArray *findings, const upright_frame *frame)
+void meta_write_objects(GstBuffer *buffer, GArray *objects, const upright_frame *frame)
 {
     GstStructure *fields = fields_of(buffer);
-    const GArray *before = boxed_field(fields, "private-findings");
+    const GArray *before = boxed_field(fields, "private-objects");
     const cairo_matrix_t to_buffer = upright_to_buffer(frame);
     int first_region = 0;
     gst_structure_get_int(fields, "private-first-region", &first_region);
-    first_region = regions_write(buffer, findings, &to_buffer, before, first_region);
+    first_region = regions_write(buffer, objects, &to_buffer, before, first_region);
     g_autoptr(GArray) entries =
-        analytics_write(buffer, findings, &to_buffer, before, boxed_field(fields, "private-entries"));
-    gst_structure_set(fields, "private-findings", G_TYPE_ARRAY, findings, "private-first-region", G_TYPE_INT,
+        analytics_write(buffer, objects, &to_buffer, before, boxed_field(fields, "private-entries"));
+    gst_structure_set(fields, "private-objects", G_TYPE_ARRAY, objects, "private-first-region", G_TYPE_INT,
                       first_region, "private-entries", G_TYPE_ARRAY, entries, "private-width", G_TYPE_INT, frame->width,
                       "private-height", G_TYPE_INT, frame->height, NULL);
     const bool sideways = to_buffer.xx == 0;
     gst_structure_set(fields, "width", G_TYPE_INT, sideways ? frame->height : frame->width, "height", G_TYPE_INT,
                       sideways ? frame->width : frame->height, NULL);
-    g_array_unref(findings);
+    g_array_unref(objects);
 }

@@ -3,8 +3,8 @@
 #ifndef GST_ABREAST_META_H
 #define GST_ABREAST_META_H
 
-#include "orientation.h"
-#include "pipeline/nvinfer/recipe.h"
+#include "media/orientation.h"
+#include "pipeline/detections.h"
 
 #include <gst/gst.h>
 
@@ -13,6 +13,7 @@ typedef struct {
     int64_t frame;                         /* Counts the camera's buffers from 0. */
     int64_t capture_ns;                    /* On the clock of abr_now_ns(). */
     GstVideoOrientationMethod orientation; /* Where it was stamped. */
+    const char *name;                      /* The camera's, or NULL. Borrowed from whatever the stamp was read from. */
 } frame_stamp;
 
 /* Once, before any of the rest. */
@@ -28,20 +29,23 @@ void meta_mark_dropped(GstBuffer *buffer, const char *reason);
 /* Borrowed from the buffer; NULL if it has no such mark. */
 const char *meta_dropped(GstBuffer *buffer);
 
-/* Adds a result's stage times, and its tensors if the recipe hands those over, but not its objects. `object` is the
- * place among the findings of the one that it ran on, or NO_PARENT for the whole frame. */
-void meta_add_result(GstBuffer *buffer, abr_result *result, const recipe *r, int object);
+/* Says that `fps` passed the frame by. It counts only while no model has run on it. */
+void meta_mark_skipped(GstBuffer *buffer);
+bool meta_is_skipped(GstBuffer *buffer);
+
+/* Adds a run's stage times, and its tensors if those are for the user, but not its objects. */
+void meta_add_run(GstBuffer *buffer, const model_run *run);
 /* Borrowed from the buffer; NULL if it has none. */
-const abr_result *meta_first_result(GstBuffer *buffer);
+abr_result *meta_first_result(GstBuffer *buffer);
 /* Whether its tensors are for the user. */
 bool meta_first_has_tensors(GstBuffer *buffer);
 
-bool meta_has_findings(GstBuffer *buffer);
+bool meta_has_objects(GstBuffer *buffer);
 /* The caller owns the result, which is empty if the buffer has none. The boxes are upright, and for a frame of that
  * size, whatever scaler lies upstream; with NULL they are as they were written. */
-GArray *meta_read_findings(GstBuffer *buffer, const upright_frame *frame);
-/* Takes `findings`. Start from meta_read_findings(), and add objects, attributes and track ids, but remove and reorder
+GArray *meta_read_objects(GstBuffer *buffer, const upright_frame *frame);
+/* Takes `objects`. Start from meta_read_objects(), and add objects, attributes and track ids, but remove and reorder
  * nothing. Also writes them as GStreamer's own kinds of metadata, which are in the buffer's own pixels. */
-void meta_write_findings(GstBuffer *buffer, GArray *findings, const upright_frame *frame);
+void meta_write_objects(GstBuffer *buffer, GArray *objects, const upright_frame *frame);
 
 #endif

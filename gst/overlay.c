@@ -14,7 +14,7 @@
 typedef struct {
     int64_t frame;
     upright_frame upright;
-    GArray *findings;
+    GArray *objects;
 } drawing;
 
 G_DECLARE_FINAL_TYPE(AbreastOverlay, abreast_overlay, ABREAST, OVERLAY, GstVideoFilter)
@@ -30,35 +30,35 @@ static GstStaticPadTemplate src_template = GST_STATIC_PAD_TEMPLATE("src", GST_PA
 
 static void drawing_free(void *data)
 {
-    g_array_unref(((drawing *)data)->findings);
+    g_array_unref(((drawing *)data)->objects);
     g_free(data);
 }
 
-static void keep_attributes(GArray *findings, const GArray *before)
+static void keep_attributes(GArray *objects, const GArray *before)
 {
-    for (guint i = 0; i < findings->len; i++) {
-        finding *found = &g_array_index(findings, finding, i);
+    for (guint i = 0; i < objects->len; i++) {
+        abr_detection *found = &g_array_index(objects, abr_detection, i);
         for (guint k = 0; found->track_id && !found->attributes && k < before->len; k++) {
-            const finding *old = &g_array_index(before, finding, k);
+            const abr_detection *old = &g_array_index(before, abr_detection, k);
             if (old->attributes && old->track_id == found->track_id && old->model_id == found->model_id)
-                found->attributes = g_array_ref(old->attributes);
+                object_copy_attributes(found, old);
         }
     }
 }
 
 /* Borrowed until the next frame. One that did not run says nothing new, so the boxes stay, and do not flicker. */
-static const GArray *findings_for(AbreastOverlay *self, GstBuffer *buffer, const frame_stamp *stamp,
-                                  upright_frame upright)
+static const GArray *objects_for(AbreastOverlay *self, GstBuffer *buffer, const frame_stamp *stamp,
+                                 upright_frame upright)
 {
     const drawing *last = g_hash_table_lookup(self->drawings, GINT_TO_POINTER(stamp->camera));
     const bool follows = last && stamp->frame > last->frame && !memcmp(&upright, &last->upright, sizeof upright);
-    GArray *findings =
-        follows && !meta_first_result(buffer) ? g_array_ref(last->findings) : meta_read_findings(buffer, &upright);
+    GArray *objects =
+        follows && !meta_first_result(buffer) ? g_array_ref(last->objects) : meta_read_objects(buffer, &upright);
     if (follows && meta_dropped(buffer))
-        keep_attributes(findings, last->findings);
+        keep_attributes(objects, last->objects);
     g_hash_table_insert(self->drawings, GINT_TO_POINTER(stamp->camera),
-                        g_memdup2(&(drawing){ stamp->frame, upright, findings }, sizeof(drawing)));
-    return findings;
+                        g_memdup2(&(drawing){ stamp->frame, upright, objects }, sizeof(drawing)));
+    return objects;
 }
 
 static GstFlowReturn draw(GstVideoFilter *self, GstVideoFrame *frame)
@@ -77,7 +77,7 @@ static GstFlowReturn draw(GstVideoFilter *self, GstVideoFrame *frame)
     const cairo_matrix_t to_buffer = upright_to_buffer(&upright);
     cairo_set_matrix(cr, &to_buffer);
     const canvas whole = canvas_prepare(cr, upright.width, upright.height);
-    canvas_draw_findings(&whole, findings_for(ABREAST_OVERLAY(self), frame->buffer, &stamp, upright), 1, 1);
+    canvas_draw_objects(&whole, objects_for(ABREAST_OVERLAY(self), frame->buffer, &stamp, upright), 1, 1);
     if (cairo_status(cr) == CAIRO_STATUS_SUCCESS)
         return GST_FLOW_OK;
     GST_ELEMENT_ERROR(self, STREAM, FAILED,

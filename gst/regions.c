@@ -7,7 +7,7 @@ static int whole(double coordinate)
     return (int)lround(fmax(coordinate, 0));
 }
 
-GstVideoRectangle region_of(const finding *found, const cairo_matrix_t *to_buffer)
+GstVideoRectangle region_of(const abr_detection *found, const cairo_matrix_t *to_buffer)
 {
     double x1 = found->box[0], y1 = found->box[1], x2 = fmax(found->box[2], x1), y2 = fmax(found->box[3], y1);
     cairo_matrix_transform_point(to_buffer, &x1, &y1);
@@ -26,7 +26,7 @@ static bool is_ours(const GstVideoRegionOfInterestMeta *region, const renewal *r
 {
     const guint place = (guint)region->id - (guint)r->old_first_id;
     return r->before && place < r->before->len &&
-           region->roi_type == g_quark_try_string(g_array_index(r->before, finding, place).label);
+           region->roi_type == g_quark_try_string(g_array_index(r->before, abr_detection, place).label);
 }
 
 static gboolean remove_ours(GstBuffer *buffer G_GNUC_UNUSED, GstMeta **meta, gpointer context)
@@ -42,7 +42,7 @@ static gboolean remove_ours(GstBuffer *buffer G_GNUC_UNUSED, GstMeta **meta, gpo
     return TRUE;
 }
 
-static void add_parameters(GstVideoRegionOfInterestMeta *region, const finding *found, int place)
+static void add_parameters(GstVideoRegionOfInterestMeta *region, const abr_detection *found, int place)
 {
     gst_video_region_of_interest_meta_add_param(region, gst_structure_new("detection", "confidence", G_TYPE_DOUBLE,
                                                                           (double)found->score, "label_id", G_TYPE_INT,
@@ -52,8 +52,8 @@ static void add_parameters(GstVideoRegionOfInterestMeta *region, const finding *
     if (found->track_id)
         gst_structure_set(own, "track", G_TYPE_INT64, found->track_id, NULL);
     gst_video_region_of_interest_meta_add_param(region, own);
-    for (guint i = 0; found->attributes && i < found->attributes->len; i++) {
-        const attribute *a = &g_array_index(found->attributes, attribute, i);
+    for (guint i = 0; i < found->attribute_count; i++) {
+        const abr_attribute *a = &found->attributes[i];
         g_autofree char *name = g_strdup_printf("attribute-%u", i);
         gst_video_region_of_interest_meta_add_param(
             region,
@@ -62,18 +62,18 @@ static void add_parameters(GstVideoRegionOfInterestMeta *region, const finding *
     }
 }
 
-int regions_write(GstBuffer *buffer, const GArray *findings, const cairo_matrix_t *to_buffer, const GArray *before,
+int regions_write(GstBuffer *buffer, const GArray *objects, const cairo_matrix_t *to_buffer, const GArray *before,
                   int old_first_id)
 {
     renewal r = { before, old_first_id, .first_id = 0 };
     gst_buffer_foreach_meta(buffer, remove_ours, &r);
-    for (int i = 0; i < (int)findings->len; i++) {
-        const finding *found = &g_array_index(findings, finding, i);
+    for (int i = 0; i < (int)objects->len; i++) {
+        const abr_detection *found = &g_array_index(objects, abr_detection, i);
         const GstVideoRectangle box = region_of(found, to_buffer);
         GstVideoRegionOfInterestMeta *region =
             gst_buffer_add_video_region_of_interest_meta(buffer, found->label, box.x, box.y, box.w, box.h);
         region->id = r.first_id + i;
-        region->parent_id = found->parent == NO_PARENT ? -1 : r.first_id + found->parent;
+        region->parent_id = found->parent == ABR_NO_PARENT ? -1 : r.first_id + found->parent;
         add_parameters(region, found, i);
     }
     return r.first_id;

@@ -1,6 +1,6 @@
 subdir('config')
 subdir('grpc')
-server_deps = [front_dep, config_dep, grpc_dep,  cc.find_library('rt'),
+server_deps = [media_dep, report_dep, config_dep, grpc_dep,  cc.find_library('rt'),
   dependency('libuv', version: '>=1.43', include_type: 'system'),
   dependency('libmicrohttpd', version: '>=0.9.73', include_type: 'system'),
   dependency('zlib', include_type: 'system')]

@@ -53,9 +53,8 @@ endforeach
 
 if get_option('command')
   subdir('gst')
-  test('tracker', executable('test-tracker', 'pipeline/test_tracker.c', dependencies: [internals_dep, cmocka, front_dep]))
-  judges = files('../cli/console.c', '../cli/watch/diagnosis.c',
-    '../cli/watch/tally.c')
-  test('diagnosis', executable('test-diagnosis', 'cli/test_diagnosis.c', judges,
-    dependencies: [internals_dep, cmocka, front_dep]))
+  foreach source : ['pipeline/test_tracker.c', 'report/test_diagnosis.c']
+    name = source.split('test_')[1].split('.')[0]
+    test(name, executable('test-' + name, source, dependencies: [internals_dep, cmocka, report_dep]))
+  endforeach
 endif

@@ -8,7 +8,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 ENGINE = ["src/engine", "src/vision", "src/backend", "src/onnx", "src/graph", "src/kernels", "src/base"]
-UPPER = ["src/media", "src/report", "src/pipeline", "src/util"]
+UPPER = ["src/site", "src/media", "src/report", "src/pipeline", "src/util"]
 # What each may include, beside itself and the public headers.
 BELOW = {layer: layers[place + 1 :] for layers in (ENGINE, UPPER) for place, layer in enumerate(layers)} | {
     "cli": ["server", *UPPER],
@@ -75,7 +75,7 @@ def test_every_folder_of_the_library_is_a_layer():
     [
         ("src/graph/a.c", "engine/model.h"),
         ("cli/a.c", "base/thread_pool.h"),
-        ("gst/a.c", "../cli/options.h"),
+        ("gst/a.c", "../cli/console.h"),
         ("src/media/a.c", "server/common/log.h"),
         ("src/pipeline/a.c", "engine/model.h"),
     ],

@@ -98,13 +98,13 @@ static char *describe_check(const capacity *c)
                            prose_count(check->cameras, "camera").text, prose_ms(check->measured_ns).text,
                            prose_ms(check->predicted_ns).text,
                            rough ? ", so take this plan as rough: the machine or the scene was not steady" : "",
-                           c->loaded->gpu ? "device took" : "scheduler",
-                           c->loaded->gpu ? times : ways[check->arrangement]);
+                           c->cascade->gpu ? "device took" : "scheduler",
+                           c->cascade->gpu ? times : ways[check->arrangement]);
 }
 
 static char *describe_incremental(const capacity *c)
 {
-    if (c->loaded->info->incremental_problem)
+    if (c->cascade->info->incremental_problem)
         return g_strdup("Incremental inference is not planned: ONNX Runtime computes every frame in full.");
     if (c->modes < MODE_COUNT)
         return g_strdup_printf("Incremental inference is not planned: that takes %d frames of each source.",
@@ -132,11 +132,11 @@ static char *describe_decoding(const capacity *c)
     if (!c->footage.decode_ns)
         return g_strdup("Decoding is not counted: no source has a second frame to time it on.");
     const double cores = c->footage.decode_ns / 1e9 * c->fps * c->wanted;
-    const bool gpu = c->loaded->gpu;
+    const bool gpu = c->cascade->gpu;
     return g_strdup_printf("Decoding takes %s ms of %s for each frame, or %.0f%% of the %s for %s. It counts "
                            "against the frame rate, and is not in the ticks.",
                            prose_ms(c->footage.decode_ns).text, gpu ? "CPU time" : "a core",
-                           100 * cores / abr_engine_threads(c->loaded->engine), gpu ? "CPU" : "cores",
+                           100 * cores / abr_engine_threads(c->cascade->engine), gpu ? "CPU" : "cores",
                            prose_count(c->wanted, "camera").text);
 }
 
@@ -159,7 +159,7 @@ typedef struct {
 
 static void add_word(command_line *line, const char *word)
 {
-    g_autofree char *clean = console_sanitize(word), *quoted = g_shell_quote(clean);
+    g_autofree char *clean = secrets_sanitize(word), *quoted = g_shell_quote(clean);
     line->altered |= !g_str_equal(clean, word);
     g_string_append_printf(line->text, " %s", *clean && !clean[strspn(clean, PLAIN_CHARACTERS)] ? clean : quoted);
 }

@@ -1,7 +1,6 @@
 #include "capacity.h"
 
 #include "../console.h"
-#include "../warmth.h"
 #include "contention.h"
 #include "ladder.h"
 #include "report/curve.h"
@@ -29,12 +28,9 @@ static bool choose_rate(capacity *c, GError **error)
 static bool survey_gpu(capacity *c, GError **error)
 {
     console_progress(-1, "compiling kernels");
-    for (const clip *each = c->footage.clips; each != c->footage.clips + c->footage.count; each++) {
-        warmth camera = { 0 };
-        for (guint i = 0; i < each->pictures->len; i++)
-            warm_for(&camera, c->loaded, c->modes == MODE_COUNT ? c->incremental.tolerance : NOT_GIVEN,
-                     each->pictures->pdata[i]);
-    }
+    const double tolerance = c->modes == MODE_COUNT ? c->incremental.tolerance : NOT_GIVEN;
+    for (int i = 0; i < c->footage.count && c->cascade->info->free_size; i++)
+        cascade_warm_up(c->cascade, &footage_picture(&c->footage, i, 0)->frame, tolerance, NULL);
     for (int mode = 0; mode < c->modes; mode++)
         if (!ladder_climb(&c->surveys[mode], c->wanted, c->deadline_ns, error))
             return false;
@@ -44,7 +40,7 @@ static bool survey_gpu(capacity *c, GError **error)
 static bool take_surveys(capacity *c, GError **error)
 {
     const options *opts = c->opts;
-    const char *problem = c->loaded->info->incremental_problem;
+    const char *problem = c->cascade->info->incremental_problem;
     if (problem && opts->tolerance != NOT_GIVEN)
         return fail_usage(error, "%s", problem);
     c->modes = !problem && c->footage.shortest >= FEWEST_INCREMENTAL_FRAMES ? MODE_COUNT : 1;
@@ -55,23 +51,23 @@ static bool take_surveys(capacity *c, GError **error)
     c->incremental.tolerance = opts->tolerance == NOT_GIVEN ? ABR_DEFAULT_TOLERANCE : (float)opts->tolerance;
     c->incremental.lifetime = opts->lifetime;
     c->state_limit_bytes = opts->state_limit_mb ? opts->state_limit_mb * 1e6 : STATE_SHARE * (double)abr_memory_limit();
-    c->surveys[MODE_EXACT] = (survey){ { c->loaded, &c->footage, NULL }, .most_rounds = opts->frames };
+    c->surveys[MODE_EXACT] = (survey){ { c->cascade, &c->footage, NULL }, .most_rounds = opts->frames };
     c->surveys[MODE_INCREMENTAL] =
-        (survey){ { c->loaded, &c->footage, &c->incremental }, .most_rounds = c->footage.shortest - 1 };
-    return c->loaded->gpu ? survey_gpu(c, error) : surveys_take(c->surveys, c->modes, error);
+        (survey){ { c->cascade, &c->footage, &c->incremental }, .most_rounds = c->footage.shortest - 1 };
+    return c->cascade->gpu ? survey_gpu(c, error) : surveys_take(c->surveys, c->modes, error);
 }
 
 /* What decoding one frame of each camera takes from all the cores. */
 static double decoding_ns(const capacity *c, int cameras)
 {
-    return cameras * c->footage.decode_ns / abr_engine_threads(c->loaded->engine);
+    return cameras * c->footage.decode_ns / abr_engine_threads(c->cascade->engine);
 }
 
 /* A GPU computes while the cores decode. */
 static double shortest_period_ns(const capacity *c, const forecast *tick, int cameras)
 {
     const double tick_ns = tick->median_ns[ABR_ARRANGE_AUTO];
-    return c->loaded->gpu ? MAX(tick_ns, decoding_ns(c, cameras)) : tick_ns + decoding_ns(c, cameras);
+    return c->cascade->gpu ? MAX(tick_ns, decoding_ns(c, cameras)) : tick_ns + decoding_ns(c, cameras);
 }
 
 double capacity_state_bytes(const capacity *c, inference_mode mode, int cameras)
@@ -126,7 +122,7 @@ static void predict(capacity *c)
     c->rows = c->wanted;
     for (int mode = 0; mode < c->modes; mode++) {
         c->fit[mode] = count_fitting(c, mode);
-        if (!c->opts->cameras)
+        if (!c->opts->planned_cameras)
             c->rows = MAX(c->rows, MIN(c->fit[mode] + ROWS_PAST_THE_FIT, MOST_PLANNED_CAMERAS));
     }
     for (int mode = 0; mode < c->modes; mode++) {
@@ -223,24 +219,24 @@ static bool check(capacity *c, GError **error)
     result->predicted_ns = c->ticks[c->mode][result->cameras - 1].median_ns[ABR_ARRANGE_AUTO];
     result->measured_ns = samples_median(ticks);
     result->device = launches_share(&sums.launches, ticks->len);
-    judge(c, stages_as_evidence(&sums, c->loaded->engine, c->loaded->info, samples_mean(ticks) * ticks->len));
+    judge(c, stages_as_evidence(&sums, c->cascade->engine, c->cascade->info, samples_mean(ticks) * ticks->len));
     return true;
 }
 
 static bool find(capacity *c, GError **error)
 {
-    c->wanted = c->opts->cameras ? c->opts->cameras : (int)g_strv_length(c->opts->sources);
+    c->wanted = c->opts->planned_cameras ? c->opts->planned_cameras : (int)g_strv_length(c->opts->sources);
     console_progress(-1, "reading the sources");
-    if (!footage_read(&c->footage, c->opts, error) || !choose_rate(c, error) || !take_surveys(c, error))
+    if (!footage_read(&c->footage, c->cascade, error) || !choose_rate(c, error) || !take_surveys(c, error))
         return false;
     predict(c);
     c->mode = choose_mode(c);
     return check(c, error);
 }
 
-bool capacity_find(capacity *c, const options *opts, const loaded_model *loaded, GError **error)
+bool capacity_find(capacity *c, const options *opts, const abr_cascade *cascade, GError **error)
 {
-    *c = (capacity){ .opts = opts, .loaded = loaded };
+    *c = (capacity){ .opts = opts, .cascade = cascade };
     const bool found = find(c, error);
     console_progress(0, NULL);
     return found;
@@ -266,7 +262,7 @@ const contender *capacity_contenders(const capacity *c)
     static const contender on_gpu[] = { { ABR_ARRANGE_AUTO, "auto" },
                                         { ABR_ARRANGE_TOGETHER, "one-at-a-time" },
                                         { 0 } };
-    return c->loaded->gpu ? on_gpu : on_cpu;
+    return c->cascade->gpu ? on_gpu : on_cpu;
 }
 
 const forecast *capacity_tick(const capacity *c)

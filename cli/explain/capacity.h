@@ -20,7 +20,7 @@ typedef enum { OBSTACLE_NONE, OBSTACLE_DEADLINE, OBSTACLE_AGE, OBSTACLE_DECODING
 
 typedef struct {
     const options *opts;
-    const loaded_model *loaded;
+    const abr_cascade *cascade;
     footage footage;
     double fps;
     double deadline_ns; /* No longer than a frame's period. */
@@ -40,7 +40,7 @@ typedef struct {
 } capacity;
 
 /* Borrows both. Clear `c` afterwards, whether this succeeds or not. */
-bool capacity_find(capacity *c, const options *opts, const loaded_model *loaded, GError **error);
+bool capacity_find(capacity *c, const options *opts, const abr_cascade *cascade, GError **error);
 void capacity_clear(capacity *c);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(capacity, capacity_clear)
 

@@ -6,7 +6,7 @@ static json_t *source_as_json(const capacity *c, int index)
 {
     const clip *source_clip = &c->footage.clips[index];
     const picture *first = footage_picture(&c->footage, index, 0);
-    const abr_frame frame = picture_frame(first);
+    const abr_frame frame = first->frame;
     const source_savings *savings = c->modes == MODE_COUNT ? &c->surveys[MODE_INCREMENTAL].savings[index] : NULL;
     return json_pack("{ss si si so si so so? so?}", "name", source_clip->name, "width", frame.width, "height",
                      frame.height, "fps", first->rate_hz ? value_rounded(first->rate_hz, 3) : json_null(), "frames",
@@ -51,13 +51,13 @@ json_t *capacity_as_json(const capacity *c)
     json_t *check = json_pack("{si ss so so}", "cameras", c->check.cameras, "arrangement",
                               abr_arrangement_name(c->check.arrangement), "predicted_ms",
                               value_ms(c->check.predicted_ns), "measured_ms", value_ms(c->check.measured_ns));
-    if (c->loaded->gpu)
+    if (c->cascade->gpu)
         json_object_set_new(check, "device_ms", value_device_ms(c->check.device));
-    const abr_model_info *info = c->loaded->info;
+    const abr_model_info *info = c->cascade->info;
     return json_pack("{so ss ss so* ss si so so so so so so so so so so}", "model", value_text(c->opts->model),
                      "backend", info->backend, "device", info->device, "device_name",
-                     c->loaded->gpu ? value_text(info->device_name) : NULL, "precision", info->precision, "threads",
-                     abr_engine_threads(c->loaded->engine), "fps", value_rounded(c->fps, 3), "deadline_ms",
+                     c->cascade->gpu ? value_text(info->device_name) : NULL, "precision", info->precision, "threads",
+                     abr_engine_threads(c->cascade->engine), "fps", value_rounded(c->fps, 3), "deadline_ms",
                      value_ms(c->deadline_ns), "tolerance", value_rounded(c->incremental.tolerance, 6), "decode_ms",
                      value_ms(c->footage.decode_ns), "sources", sources, "fit", fit, "ticks", ticks, "advice",
                      advice_as_json(c), "check", check, "verdict", verdict_as_json(&c->found));

@@ -14,8 +14,8 @@ static const char *mode_title(int mode)
 
 static char *describe_setup(const capacity *c)
 {
-    const abr_model_info *info = c->loaded->info;
-    g_autofree char *hardware = loaded_model_hardware(c->loaded);
+    const abr_model_info *info = c->cascade->info;
+    g_autofree char *hardware = cascade_hardware(c->cascade);
     return g_strdup_printf("Measured with %s on %s, %s: %s", info->backend, info->device, info->precision, hardware);
 }
 
@@ -24,7 +24,7 @@ static table *tabulate_sources(const capacity *c)
     table *t = table_create("camera|size|fps|frames|work|state, MB|source");
     for (int i = 0; i < c->footage.count; i++) {
         const picture *first = footage_picture(&c->footage, i, 0);
-        const abr_frame frame = picture_frame(first);
+        const abr_frame frame = first->frame;
         const source_savings *savings = &c->surveys[c->modes - 1].savings[i];
         table_add(t, "%d", i);
         table_add(t, "%dx%d", frame.width, frame.height);

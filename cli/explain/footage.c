@@ -19,6 +19,7 @@
 typedef struct {
     footage *result;
     const options *opts;
+    const abr_cascade *cascade;
     GCancellable *failed, *enough; /* The second is also cancelled when the live sources have had their time. */
     GAsyncQueue *finished;
     _Atomic int64_t *asked_ns; /* For each clip, when its source was last called; 0 once it has finished its step. */
@@ -36,7 +37,7 @@ static int64_t clock_ns(clockid_t clock)
 static bool take_picture(reading *r, clip *c, GError **error)
 {
     r->asked_ns[c - r->result->clips] = abr_now_ns();
-    picture *pic = r->failure ? NULL : source_next(c->source, c->live ? r->enough : r->failed, error);
+    picture *pic = r->failure ? NULL : source_next(c->source, NULL, c->live ? r->enough : r->failed, error);
     if (!pic)
         return false;
     pic->decoded_ns = abr_now_ns();
@@ -74,7 +75,7 @@ static void read_first(gpointer data, gpointer context)
     clip *c = data;
     reading *r = context;
     GError *error = NULL;
-    c->source = source_open(r->opts->sources[c - r->result->clips], r->opts, 1, &error);
+    c->source = source_open(r->opts->sources[c - r->result->clips], r->cascade, 1, &error);
     c->live = c->source && source_kind_of(c->source) == SOURCE_LIVE;
     if (c->source && !take_picture(r, c, &error) && !error)
         fail(&error, "it gave no frame");
@@ -98,7 +99,7 @@ static void read_rest(gpointer data, gpointer context)
 
 static void check_for_stalls(reading *r)
 {
-    const int64_t timeout_ns = r->opts->patience.timeout_ms * (int64_t)GST_MSECOND;
+    const int64_t timeout_ns = r->opts->reconnect.timeout_ms * (int64_t)GST_MSECOND;
     const int64_t limit_ns = timeout_ns ? 2 * timeout_ns : USUAL_FRAME_LIMIT_NS;
     for (int i = 0; i < r->result->count; i++) {
         const int64_t asked_ns = r->asked_ns[i];
@@ -151,17 +152,18 @@ static double median_age_ns(const clip *c)
     return samples_median(ages);
 }
 
-bool footage_read(footage *f, const options *opts, GError **error)
+bool footage_read(footage *f, const abr_cascade *cascade, GError **error)
 {
+    const options *opts = cascade->opts;
     *f = (footage){ .count = (int)g_strv_length(opts->sources), .shortest = G_MAXINT };
     f->clips = g_new(clip, f->count);
     for (int i = 0; i < f->count; i++)
-        f->clips[i] = (clip){ .name = console_sanitize(opts->sources[i]),
+        f->clips[i] = (clip){ .name = secrets_sanitize(opts->sources[i]),
                               .pictures = g_ptr_array_new_with_free_func((GDestroyNotify)picture_unref) };
     g_autoptr(GCancellable) failed = g_cancellable_new(), enough = g_cancellable_new();
     g_autoptr(GAsyncQueue) finished = g_async_queue_new();
     g_autofree void *asked_ns = g_new0(_Atomic int64_t, f->count);
-    reading r = { f, opts, failed, enough, finished, .asked_ns = asked_ns };
+    reading r = { f, opts, cascade, failed, enough, finished, .asked_ns = asked_ns };
     /* In two steps, so that opening a source is not counted as decoding. */
     if (!read_all(&r, read_first, NEVER, error))
         return false;

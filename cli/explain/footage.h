@@ -2,7 +2,7 @@
 #ifndef CLI_EXPLAIN_FOOTAGE_H
 #define CLI_EXPLAIN_FOOTAGE_H
 
-#include "../source.h"
+#include "site/source.h"
 
 typedef struct {
     char *name; /* Fit to be shown. */
@@ -21,7 +21,7 @@ typedef struct {
 
 /* Fails if any source does. Borrows `opts`. Clear `f` afterwards, whether this succeeds or not.
  * If a source then hangs, this reports the failure itself and ends the process. */
-bool footage_read(footage *f, const options *opts, GError **error);
+bool footage_read(footage *f, const abr_cascade *cascade, GError **error);
 void footage_clear(footage *f);
 
 /* Borrowed. Cameras past the last clip begin again at the first, and so do frames past a clip's end. */

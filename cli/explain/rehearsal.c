@@ -25,7 +25,7 @@ static bool open_streams(rehearsal *r, GError **error)
     stream_options.group = ++groups;
     for (stand_in *camera = r->cameras; camera != r->cameras + r->count; camera++) {
         stream_options.context = camera;
-        camera->stream = abr_stream_create(r->setup.loaded->model, &stream_options, &camera->failure);
+        camera->stream = abr_stream_create(r->setup.cascade->model, &stream_options, &camera->failure);
         if (!camera->stream)
             return fail_library(error, &camera->failure);
     }
@@ -56,10 +56,10 @@ static bool submit(const rehearsal *r, int camera, int64_t release_ns, abr_error
     const picture *pic = footage_picture(r->setup.footage, camera, r->next_frame);
     if (pic->after_break)
         abr_stream_reset(r->cameras[camera].stream);
-    const abr_frame frame = picture_frame(pic);
+    const abr_frame frame = pic->frame;
     abr_request request = ABR_INIT(abr_request);
     request.frame = &frame;
-    request.settings = &r->setup.loaded->settings;
+    request.settings = &r->setup.cascade->settings;
     request.capture_ns = release_ns;
     return abr_stream_submit(r->cameras[camera].stream, &request, cause);
 }
@@ -67,7 +67,7 @@ static bool submit(const rehearsal *r, int camera, int64_t release_ns, abr_error
 bool rehearsal_tick(rehearsal *r, GError **error)
 {
     abr_error cause;
-    if (!abr_engine_arrange(r->setup.loaded->engine, r->arrangement, &cause))
+    if (!abr_engine_arrange(r->setup.cascade->engine, r->arrangement, &cause))
         return fail_library(error, &cause);
     g_usleep(PAUSE_US);
     const int64_t release_ns = abr_now_ns();

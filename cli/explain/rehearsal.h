@@ -2,12 +2,12 @@
 #ifndef CLI_EXPLAIN_REHEARSAL_H
 #define CLI_EXPLAIN_REHEARSAL_H
 
-#include "../load.h"
 #include "footage.h"
+#include "pipeline/cascade.h"
 
 /* What all rehearsals of one mode have in common. All of it is borrowed. */
 typedef struct {
-    const loaded_model *loaded;
+    const abr_cascade *cascade;
     const footage *footage;
     const abr_incremental *incremental; /* NULL for exact inference. */
 } rehearsal_setup;

@@ -16,7 +16,7 @@ typedef struct {
 static bool set_up(trials *t, GError **error)
 {
     survey *s = t->result;
-    const int cores = abr_engine_threads(s->setup.loaded->engine), sources = s->setup.footage->count;
+    const int cores = abr_engine_threads(s->setup.cascade->engine), sources = s->setup.footage->count;
     s->costs = (frame_costs){ cores, sources, g_array_new(FALSE, FALSE, sizeof(frame_cost)), samples_create() };
     s->savings = g_new0(source_savings, sources);
     const int filling_every_core = (sources + cores - 1) / cores * cores;

@@ -1,6 +1,7 @@
 #include "sweep.h"
 
 #include "../console.h"
+#include "media/pinned.h"
 
 static void clear_series(gpointer data)
 {
@@ -33,22 +34,22 @@ static void judge(series *s)
     s->found = verdict_reach(&facts);
 }
 
-static bool add_series(sweep *result, const loaded_model *loaded, const options *opts, progress_part part,
+static bool add_series(sweep *result, const abr_cascade *cascade, const options *opts, progress_part part,
                        GError **error)
 {
-    const abr_settings *settings = &loaded->settings;
-    series s = { .backend = g_strdup(loaded->info->backend),
-                 .device = g_strdup(loaded->info->device),
-                 .precision = g_strdup(loaded->info->precision),
-                 .kernels = g_strdup(loaded->info->kernels),
-                 .hardware = loaded_model_hardware(loaded),
-                 .device_name = g_strdup(loaded->info->device_name),
+    const abr_settings *settings = &cascade->settings;
+    series s = { .backend = g_strdup(cascade->info->backend),
+                 .device = g_strdup(cascade->info->device),
+                 .precision = g_strdup(cascade->info->precision),
+                 .kernels = g_strdup(cascade->info->kernels),
+                 .hardware = cascade_hardware(cascade),
+                 .device_name = g_strdup(cascade->info->device_name),
                  .size = settings->height ? g_strdup_printf("%dx%d", settings->height, settings->width) : NULL,
-                 .threads = abr_engine_threads(loaded->engine),
-                 .load_ns = loaded->load_ns };
+                 .threads = abr_engine_threads(cascade->engine),
+                 .load_ns = cascade->load_ns };
     s.name = g_strjoin(", ", s.device, s.precision, s.size, NULL);
     part.doing = s.name;
-    s.measurements = measure_batches(loaded, opts, part, error);
+    s.measurements = measure_batches(cascade, opts, part, error);
     if (!s.measurements) {
         clear_series(&s);
         return false;
@@ -65,7 +66,7 @@ static void skip(sweep *result, const GError *cause)
         g_ptr_array_add(result->skipped, g_strdup(cause->message));
 }
 
-static void add_sizes(sweep *result, loaded_model *loaded, const options *opts, progress_part whole)
+static void add_sizes(sweep *result, abr_cascade *cascade, const options *opts, progress_part whole)
 {
     const guint count = opts->sizes ? opts->sizes->len / 2 : 1;
     for (guint i = 0; i < count; i++) {
@@ -73,7 +74,7 @@ static void add_sizes(sweep *result, loaded_model *loaded, const options *opts, 
         const progress_part part = { .from = whole.from + i * span, .to = whole.from + (i + 1) * span };
         const double *size = opts->sizes ? &g_array_index(opts->sizes, double, 2 * i) : NULL;
         g_autoptr(GError) refusal = NULL;
-        if ((!size || loaded_model_resize(loaded, size, &refusal)) && add_series(result, loaded, opts, part, &refusal))
+        if ((!size || cascade_resize(cascade, size, &refusal)) && add_series(result, cascade, opts, part, &refusal))
             continue;
         if (size)
             g_prefix_error(&refusal, "size %gx%g: ", size[0], size[1]);
@@ -103,12 +104,15 @@ bool sweep_run(sweep *result, const options *opts, GError **error)
         one.device = opts->devices ? opts->devices[i / precisions] : NULL;
         one.precision = opts->precisions ? opts->precisions[i % precisions] : NULL;
         const progress_part part = { .from = (double)i / count, .to = (i + 1.0) / count };
-        g_auto(loaded_model) loaded = { 0 };
         g_autoptr(GError) refusal = NULL;
-        if (!load_model(&loaded, &one, false, &refusal))
+        g_autoptr(abr_cascade) cascade = cascade_load(&one, NULL, &refusal);
+        if (!cascade) {
             skip(result, refusal);
-        else
-            add_sizes(result, &loaded, &one, part);
+            continue;
+        }
+        pinning_serve(cascade->model, opts->pin_limit_mb);
+        add_sizes(result, cascade, &one, part);
+        pinning_release(cascade->model);
     }
     return report_skipped(result, error);
 }

@@ -55,7 +55,7 @@ static table *tabulate_steps(const measurement *m)
     table *t = table_create("median ms|GFLOP/s|share|kind|output|name");
     for (guint i = 0; i < m->steps->len; i++) {
         const timed_step *step = &g_array_index(m->steps, timed_step, i);
-        g_autofree char *name = console_sanitize(step->name);
+        g_autofree char *name = secrets_sanitize(step->name);
         table_add(t, "%.3f", step->median_ns / 1e6);
         table_add(t, "%.1f", measure_gflops(step->multiply_adds, step->median_ns));
         table_add(t, "%.1f%%", 100 * step->share);
@@ -187,7 +187,7 @@ bool sweep_write_report(const sweep *all, const options *opts, report *page, GEr
         report_add_table(page, compared);
     }
     for (guint i = 0; i < all->skipped->len; i++) {
-        g_autofree char *reason = console_sanitize(all->skipped->pdata[i]);
+        g_autofree char *reason = secrets_sanitize(all->skipped->pdata[i]);
         report_add_text(page, "Skipped: %s.", reason);
     }
     plot_batches(page, all, false);

@@ -1,22 +1,22 @@
 #include "workload.h"
 
-#include "../tensors.h"
 #include "media/pinned.h"
+#include "util/tensors.h"
 
 #define SEED 1
 
 /* 0 if the batch is free. */
-static int64_t fixed_batch(const loaded_model *loaded)
+static int64_t fixed_batch(const abr_cascade *cascade)
 {
-    const abr_tensor *first = abr_model_input(loaded->model, 0);
+    const abr_tensor *first = abr_model_input(cascade->model, 0);
     if (!first || first->rank < 1)
         return 1;
     return first->dims[0] < 0 ? 0 : CLAMP(first->dims[0], 1, G_MAXINT);
 }
 
-int workload_smallest_batch(const loaded_model *loaded)
+int workload_smallest_batch(const abr_cascade *cascade)
 {
-    return (int)MAX(fixed_batch(loaded), 1);
+    return (int)MAX(fixed_batch(cascade), 1);
 }
 
 /* A free first dimension takes the batch. The other free ones take the size, so a lone one is the width. */
@@ -48,12 +48,12 @@ static void on_result(abr_result *result, void *context)
         stages_add(&work->sums, info);
 }
 
-static bool make_inputs(workload *work, const loaded_model *loaded, int batch, const workload *larger, GError **error)
+static bool make_inputs(workload *work, const abr_cascade *cascade, int batch, const workload *larger, GError **error)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
-    for (size_t i = 0; i < loaded->info->input_count; i++) {
-        abr_tensor shape = *abr_model_input(loaded->model, i);
-        if (!bind_shape(&shape, &loaded->settings, batch, error))
+    for (size_t i = 0; i < cascade->info->input_count; i++) {
+        abr_tensor shape = *abr_model_input(cascade->model, i);
+        if (!bind_shape(&shape, &cascade->settings, batch, error))
             return false;
         shape.data = larger ? larger->request.inputs[i]->data : NULL;
         abr_tensor *input = larger ? g_memdup2(&shape, sizeof shape) : tensor_random(&shape, random, error);
@@ -78,22 +78,22 @@ static bool open_stream(workload *work, GError **error)
     return work->stream || fail_library(error, &work->failure);
 }
 
-workload *workload_create(const loaded_model *loaded, int batch, const workload *larger, GError **error)
+workload *workload_create(const abr_cascade *cascade, int batch, const workload *larger, GError **error)
 {
-    const int64_t fixed = fixed_batch(loaded);
+    const int64_t fixed = fixed_batch(cascade);
     if (fixed && batch % fixed != 0) {
         fail_usage(error, "--batch %d is no multiple of the model's fixed batch of %d", batch, (int)fixed);
         return NULL;
     }
     workload *work = g_new(workload, 1);
-    *work = (workload){ .model = loaded->model,
+    *work = (workload){ .model = cascade->model,
                         .inputs = g_ptr_array_new_with_free_func(g_free),
                         .pins = g_ptr_array_new_with_free_func(pinned_free),
                         .request = ABR_INIT(abr_request),
                         .requests = fixed ? (int)(batch / fixed) : 1,
-                        .resized = loaded->settings.height != loaded->info->height ||
-                                   loaded->settings.width != loaded->info->width };
-    if (make_inputs(work, loaded, batch / work->requests, larger, error) &&
+                        .resized = cascade->settings.height != cascade->info->height ||
+                                   cascade->settings.width != cascade->info->width };
+    if (make_inputs(work, cascade, batch / work->requests, larger, error) &&
         (work->requests == 1 || open_stream(work, error)))
         return work;
     workload_destroy(work);

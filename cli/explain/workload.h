@@ -2,7 +2,7 @@
 #ifndef CLI_EXPLAIN_WORKLOAD_H
 #define CLI_EXPLAIN_WORKLOAD_H
 
-#include "../load.h"
+#include "pipeline/cascade.h"
 #include "report/stages.h"
 
 typedef struct {
@@ -17,10 +17,10 @@ typedef struct {
 } workload;
 
 /* The smallest batch that the model takes. */
-int workload_smallest_batch(const loaded_model *loaded);
+int workload_smallest_batch(const abr_cascade *cascade);
 
 /* The caller owns the result. If `larger` is not NULL, its data is borrowed. */
-workload *workload_create(const loaded_model *loaded, int batch, const workload *larger, GError **error);
+workload *workload_create(const abr_cascade *cascade, int batch, const workload *larger, GError **error);
 void workload_destroy(workload *work); /* Accepts NULL. */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(workload, workload_destroy)
 

@@ -1,5 +1,6 @@
 #include "inlet.h"
 
+#include "media/picture.h"
 #include "messages.h"
 #include "nvmm.h"
 #include "pool.h"
@@ -21,10 +22,10 @@ typedef struct {
     GstSegment segment;
     orientation_tags tags;
     int64_t frames;
-    unsigned scene;
+    abr_tracker *tracker; /* It outlasts a scene, so that no id is used again. */
 
-    setup *setup; /* NULL until a frame begins a scene. */
-    abr_stream *stream;
+    setup *setup;           /* NULL until a frame begins a scene. */
+    abr_pipeline *pipeline; /* NULL for a secondary. */
     GstVideoOrientationMethod orientation;
     bool live;
     bool warm; /* A frame of this scene has been mapped. */
@@ -33,9 +34,9 @@ typedef struct {
 /* Frames that are still running are cancelled, unless they are to `finish`. */
 static void end_scene(inlet *in, bool finish)
 {
-    if (in->stream && finish)
-        abr_stream_drain(in->stream);
-    g_clear_pointer(&in->stream, abr_stream_destroy);
+    if (in->pipeline && finish)
+        abr_pipeline_drain(in->pipeline);
+    g_clear_pointer(&in->pipeline, abr_pipeline_destroy);
     g_clear_pointer(&in->setup, setup_unref);
 }
 
@@ -51,9 +52,8 @@ static bool upstream_is_live(const inlet *in)
 /* How many frames of a camera that can wait are worth running at once. */
 static int depth_for(const setup *s)
 {
-    const bool in_turn =
-        s->stream.incremental || recipe_is_secondary(s->recipe) || abr_model_describe(s->shared->model)->device_name;
-    return in_turn ? LEAST_DEPTH : CLAMP(s->shared->threads, LEAST_DEPTH, MOST_DEPTH);
+    const bool in_turn = s->opts->tolerance != NOT_GIVEN || s->secondary || s->cascade->gpu;
+    return in_turn ? LEAST_DEPTH : CLAMP(abr_engine_threads(s->shared->engine), LEAST_DEPTH, MOST_DEPTH);
 }
 
 static bool begin_scene(inlet *in, const job *first, GError **error)
@@ -65,13 +65,19 @@ static bool begin_scene(inlet *in, const job *first, GError **error)
     end_scene(in, true);
     in->live = s->always_live || upstream_is_live(in);
     const bool drops = in->live && s->drops;
-    if (!recipe_is_secondary(s->recipe) &&
-        !(in->stream = setup_open_stream(s, drops ? 1 : depth_for(s), drops, outlet_on_result, in->out, error)))
-        return false;
+    const abr_pipeline_options how = { sizeof how,
+                                       outlet_on_frame,
+                                       in->out,
+                                       in->number,
+                                       .live = drops,
+                                       .depth = drops ? 1 : depth_for(s),
+                                       .tracker = in->tracker };
+    abr_error cause;
+    if (!s->secondary && !(in->pipeline = abr_pipeline_create(s->cascade, &how, &cause)))
+        return fail_library(error, &cause);
     GST_INFO_OBJECT(in->pad, "%s", drops ? "the newest frame wins" : "every frame runs");
     in->setup = setup_ref(s);
     in->orientation = first->orientation;
-    in->scene++;
     in->warm = false;
     return true;
 }
@@ -82,7 +88,6 @@ static void describe(const inlet *in, GstElement *element, job *j, bool stamped)
     const GstClockTime pts = j->buffer->pts;
     j->running_time = timed ? gst_segment_to_running_time(&in->segment, GST_FORMAT_TIME, pts) : GST_CLOCK_TIME_NONE;
     j->stream_time = timed ? gst_segment_to_stream_time(&in->segment, GST_FORMAT_TIME, pts) : GST_CLOCK_TIME_NONE;
-    j->scene = in->scene;
     j->live = in->live && j->setup->drops;
     const int64_t now_ns = abr_now_ns();
     /* A scene's first frame waits for its plan. */
@@ -91,7 +96,7 @@ static void describe(const inlet *in, GstElement *element, job *j, bool stamped)
         j->stamp =
             (frame_stamp){ j->setup->first_camera + in->number, in->frames,
                            capture_time(element, j->buffer, in->live ? j->running_time : GST_CLOCK_TIME_NONE, now_ns),
-                           j->orientation };
+                           j->orientation, options_camera_name(j->setup->opts, in->number) };
 }
 
 /* Frames leave in order, so those that do not run wait behind one that does. The camera must get its buffers back. */
@@ -117,20 +122,21 @@ static GstFlowReturn take_in(inlet *in, GstElement *element, job *taken, GError 
         return GST_FLOW_FLUSHING;
     if (j->live)
         spare_camera(in, j);
-    const bool due = recipe_is_due(s->recipe, in->frames++) && (in->stream || meta_has_findings(j->buffer));
-    const bool runs = due && in->stream;
+    in->frames++;
+    const abr_frame_fate fate =
+        in->pipeline ? abr_pipeline_admit(in->pipeline, stream_time_ns(&in->segment, j->buffer)) : ABR_FRAME_RUNS;
+    const bool due = fate == ABR_FRAME_RUNS && (in->pipeline || meta_has_objects(j->buffer)),
+               runs = due && in->pipeline;
+    j->skipped = fate == ABR_FRAME_SKIPPED;
     if (due && !(in->warm = job_map(j, in->caps, error)))
         return GST_FLOW_ERROR;
     if (!backlog_add(in->backlog, (parcel){ .job = g_steal_pointer(&j) }, runs))
         return GST_FLOW_FLUSHING;
-    const job_outcome outcome = runs ? job_submit(taken, in->stream, NULL, NO_PARENT, error) : JOB_SUBMITTED;
-    if (outcome == JOB_REFUSED) {
+    if (runs && !job_submit(taken, in->pipeline, error)) {
         backlog_withdraw(in->backlog, taken);
         job_destroy(taken);
         return GST_FLOW_ERROR;
     }
-    if (outcome == JOB_SKIPPED)
-        backlog_ready(in->backlog, taken);
     outlet_shed(in->out);
     return outlet_flow(in->out);
 }
@@ -246,6 +252,7 @@ static gboolean activate(GstPad *pad, G_GNUC_UNUSED GstObject *element, GstPadMo
 
 static void inlet_destroy(void *in)
 {
+    abr_tracker_destroy(((inlet *)in)->tracker);
     gst_object_unref(((inlet *)in)->source);
     g_free(in);
 }
@@ -253,7 +260,8 @@ static void inlet_destroy(void *in)
 void inlet_attach(GstPad *pad, int number, GstPad *source, outlet *out, current_setup_fn *current_setup)
 {
     inlet *in = g_new(inlet, 1);
-    *in = (inlet){ pad, gst_object_ref(source), number, out, outlet_backlog(out), .current_setup = current_setup };
+    *in = (inlet){ pad,           gst_object_ref(source),         number, out, outlet_backlog(out),
+                   current_setup, .tracker = abr_tracker_create() };
     gst_pad_set_element_private(pad, in);
     gst_pad_set_activatemode_function_full(pad, activate, in, inlet_destroy);
     gst_pad_set_chain_function(pad, on_buffer);

@@ -9,7 +9,6 @@ typedef struct {
     setup *setup;
     GstBuffer *buffer;
     frame_stamp stamp;
-    unsigned scene; /* Changes where the frame does not follow on from the one before. */
     GstClockTime running_time, stream_time;
     GstVideoOrientationMethod orientation;
     bool live;
@@ -18,7 +17,8 @@ typedef struct {
     const char *dropped; /* Why it does not run, though it was due; otherwise NULL. */
     int64_t begun_ns;    /* 0 if its time says nothing of the frames to come. */
     abr_frame frame;     /* Upright. Has a release callback while the pixels are mapped. No format if it is not due. */
-    abr_result *result;  /* Of the whole frame. */
+    bool skipped;        /* By `fps`. */
+    abr_detections *detections; /* NULL until it has run. */
 } job;
 
 /* The caller owns the result. Takes `buffer`. */
@@ -32,8 +32,13 @@ void job_unmap(job *j);
 /* Whether it has yet to run on the objects found upstream. */
 bool job_has_crops(const job *j);
 
-/* Submits the whole frame, or the crop of the finding at `at`. The result's `user` is the job. */
-typedef enum { JOB_SUBMITTED, JOB_SKIPPED, JOB_REFUSED } job_outcome;
-job_outcome job_submit(job *j, abr_stream *stream, const GArray *findings, int at, GError **error);
+/* With the objects that were found upstream. The detections' `user` is the job. */
+bool job_submit(job *j, abr_pipeline *pipeline, GError **error);
+
+/* Call it from the pipeline's callback. Returns the job. */
+job *job_receive(abr_detections *detections);
+
+/* Writes the metadata on its buffer. Fails if a model did. */
+bool job_finish(job *j, GError **error);
 
 #endif

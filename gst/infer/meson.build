@@ -1,3 +1,3 @@
 gst_sources += files(
-  'backlog.c', 'element.c', 'finisher.c', 'inlet.c', 'job.c', 'messages.c', 'models.c', 'nvmm.c', 'outlet.c', 'pads.c',
+  'backlog.c', 'element.c', 'inlet.c', 'job.c', 'messages.c', 'models.c', 'nvmm.c', 'outlet.c', 'pads.c',
   'pool.c', 'properties.c', 'setup.c', 'timing.c')

@@ -4,9 +4,7 @@ GST_DEBUG_CATEGORY(infer_debug);
 
 char *message_text(const GError *error)
 {
-    GString *text = g_string_new(error->message + (g_str_has_prefix(error->message, "--") ? 2 : 0));
-    g_string_replace(text, " --", " ", 0);
-    return g_string_free(text, FALSE);
+    return options_respell(&(options){ .spelling = ABR_SPELL_PROPERTY }, error->message);
 }
 
 void post_camera_error(GstPad *pad, int camera, const GError *error)

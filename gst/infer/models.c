@@ -51,7 +51,7 @@ static entry *enter(const char *key, int threads, GError **error)
         return NULL;
     }
     entry *added = g_new(entry, 1);
-    *added = (entry){ { .threads = abr_engine_threads(engine) }, g_strdup(key), .users = 1 };
+    *added = (entry){ { .engine = engine }, g_strdup(key), .users = 1 };
     entries = g_list_prepend(entries, added);
     return added;
 }

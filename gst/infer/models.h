@@ -6,7 +6,7 @@
 
 typedef struct {
     abr_model *model;
-    int threads; /* The engine's. */
+    abr_engine *engine;
 } shared_model;
 
 /* The caller owns a reference. A file that has been replaced is another model. `threads` counts only if there is no

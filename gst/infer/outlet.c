@@ -1,6 +1,5 @@
 #include "outlet.h"
 
-#include "finisher.h"
 #include "messages.h"
 #include "timing.h"
 
@@ -44,32 +43,56 @@ void outlet_shed(outlet *out)
         backlog_drop_older_crops(out->backlog, "replaced");
 }
 
-void outlet_on_result(abr_result *result, void *context)
+void outlet_on_frame(abr_detections *detections, void *context)
 {
     outlet *out = context;
-    const abr_result_info *info = abr_result_describe(result);
-    job *j = info->user;
+    job *j = job_receive(detections);
+    const abr_result_info *info = abr_result_describe(detections->info.result);
     if (info->device && info->device->unpinned)
         GST_INFO_OBJECT(out->pad, "frame %" G_GINT64_FORMAT " is not pinned, and so uploads slowly", j->stamp.frame);
-    job_unmap(j);
-    if (info->error && info->error->code == ABR_DROPPED)
-        j->dropped = info->late ? "deadline" : "replaced";
-    else
-        j->result = abr_result_ref(result);
     if (!info->error)
         measure(out, j);
     backlog_ready(out->backlog, j);
 }
 
-static GstFlowReturn push_frame(outlet *out, finisher *f, job *taken)
+/* A secondary has no detector whose thread could run it, so the pushing thread does. */
+typedef struct {
+    setup *setup;
+    abr_pipeline *pipeline;
+} secondary;
+
+static void secondary_close(secondary *crops)
+{
+    g_clear_pointer(&crops->pipeline, abr_pipeline_destroy);
+    g_clear_pointer(&crops->setup, setup_unref);
+}
+
+static void on_crops(abr_detections *detections, G_GNUC_UNUSED void *context)
+{
+    job_receive(detections);
+}
+
+static bool run_crops(secondary *crops, job *j, GError **error)
+{
+    const abr_pipeline_options how = { sizeof how, on_crops, .camera = j->stamp.camera };
+    abr_error cause;
+    if (!crops->pipeline && !(crops->pipeline = abr_pipeline_create(j->setup->cascade, &how, &cause)))
+        return fail_library(error, &cause);
+    crops->setup = crops->setup ? crops->setup : setup_ref(j->setup);
+    return job_submit(j, crops->pipeline, error);
+}
+
+static GstFlowReturn push_frame(outlet *out, secondary *second, job *taken)
 {
     g_autoptr(job) j = taken;
     g_autoptr(GError) error = NULL;
     const bool crops = job_has_crops(j);
     if (crops && j->begun_ns)
         j->begun_ns = abr_now_ns();
+    if (second->setup != j->setup)
+        secondary_close(second);
     out->cropping = crops;
-    const bool finished = finisher_finish(f, j, &error);
+    const bool finished = (!crops || run_crops(second, j, &error)) && job_finish(j, &error);
     out->cropping = false;
     if (!finished) {
         post_camera_error(out->pad, j->stamp.camera, error);
@@ -99,14 +122,14 @@ static void *deliver(void *data)
 {
     g_autoptr(GstPad) pad = data;
     outlet *out = gst_pad_get_element_private(pad);
-    finisher *f = finisher_create();
+    secondary second = { 0 };
     for (parcel p; backlog_take(out->backlog, &p);) {
         if (p.event)
             push_event(out, p.event);
         else
-            out->flow = push_frame(out, f, p.job);
+            out->flow = push_frame(out, &second, p.job);
     }
-    finisher_destroy(f);
+    secondary_close(&second);
     return NULL;
 }
 

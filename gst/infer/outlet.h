@@ -20,8 +20,8 @@ void outlet_abandon(outlet *out);
 GstFlowReturn outlet_flow(outlet *out);
 void outlet_reset_flow(outlet *out);
 
-/* The callback of a stream of whole frames, whose jobs are running in the backlog. Its context is the outlet. */
-void outlet_on_result(abr_result *result, void *context);
+/* The callback of a detector's pipeline, whose jobs are running in the backlog. Its context is the outlet. */
+void outlet_on_frame(abr_detections *detections, void *context);
 
 /* For a live camera's frame: waits only if downstream is stuck, or no more can be held. False if it is flushing. */
 bool outlet_await_room(outlet *out);

@@ -134,7 +134,7 @@ void pool_propose(GstQuery *query, const setup *s, guint held)
     const GstStructure *format = gst_caps_get_structure(caps, 0);
     const bool mosaic = gst_structure_has_name(format, BAYER_MEDIA_TYPE);
     GstVideoInfo info;
-    const size_t size = mosaic                                  ? bayer_frame_bytes(format, &s->bayer)
+    const size_t size = mosaic                                  ? bayer_frame_bytes(format, &s->cascade->bayer)
                         : gst_video_info_from_caps(&info, caps) ? info.size
                                                                 : 0;
     if (!size || size > G_MAXUINT)

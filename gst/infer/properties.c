@@ -1,6 +1,6 @@
 #include "properties.h"
 
-#include "media/bayer.h"
+#include "pipeline/option_table.h"
 
 #define UNUSED "Accepted, and not needed"
 #define MOST_CAMERAS 1000000
@@ -15,37 +15,13 @@ typedef struct {
     const char *key; /* Of a config file. */
 } property;
 
+/* Those that only the element has. The others are made from the library's table. */
 static const property properties[] = {
     { "model", TEXT, "The ONNX file", .key = "onnx-file" },
     { "config-file-path", TEXT, .blurb = "An nvinfer config file, INI or YAML" },
-    { "labels", TEXT, "A file of class names, one a line", .key = "labelfile-path" },
-    { "layout", TEXT, .blurb = "How outputs become objects, such as yolov8; raw for tensors alone" },
-    { "device", TEXT, .blurb = "cpu, cuda or cuda:N" },
-    { "backend", TEXT, .blurb = "native, or ONNX Runtime as ort, ort:cpu, ort:cuda, ort:tensorrt or ort:openvino" },
-    { "precision", TEXT, .blurb = "fp32, or fp16 on a CUDA device" },
-    { "provider-options", TEXT, .blurb = "For ONNX Runtime's provider: NAME=VALUE,NAME=VALUE" },
-    { "threads", INT, "Workers of the engine, if this element starts it (0: every core)", .most = ABR_MAX_THREADS },
-    { "confidence", REAL, "Objects must score above it (-1: the model's own)", -1, 1, .usual = NOT_GIVEN },
-    { "iou", REAL, "The overlap above which NMS removes a box (-1: the model's own)", -1, 1, .usual = NOT_GIVEN },
-    { "incremental", FLAG, .blurb = "Compute again only what has changed in each camera" },
-    { "tolerance", REAL, "For incremental: the change that is ignored (0: exact)", 0, ABR_MAX_TOLERANCE,
-      .usual = ABR_DEFAULT_TOLERANCE },
-    { "lifetime", INT, "For incremental: the most frames that anything is remembered for", ABR_MIN_LIFETIME,
-      ABR_MAX_LIFETIME, .usual = ABR_DEFAULT_LIFETIME },
-    { "deadline", REAL, "Milliseconds from capture; a live frame that cannot meet it does not run (0: none)",
-      .most = ABR_MAX_DEADLINE_NS / 1e6 },
-    { "priority", INT, "Each camera's share of an overloaded engine", 1, ABR_MAX_PRIORITY, .usual = 1 },
-    { "group", INT, "Cameras with the same number are on one trigger (0: none)", .most = G_MAXINT },
+    { "incremental", FLAG, .blurb = "Compute again only what has changed in each camera, by `tolerance`" },
     { "drop-frames", FLAG, "Let a live camera's newest frame replace one that waits", .usual = TRUE },
-    { "track", FLAG, .blurb = "Give objects ids that last from frame to frame" },
     { "first-camera", INT, "The camera number of sink_0", .most = MOST_CAMERAS },
-
-    { "bayer-stride", INT, "Bytes from one row of a Bayer frame to the next (0: not padded)", .most = G_MAXINT },
-    { "bayer-shift", INT, "Bits under the sample in each Bayer word (-1: none, and check that)", -1, 6,
-      .usual = NOT_GIVEN },
-    { "black-level", REAL, "The Bayer sample that means no light", .most = G_MAXUINT16 },
-    { "white-balance", TEXT, .blurb = "Gains for Bayer samples: R,G,B" },
-    { "gamma", REAL, "Encode Bayer samples, from 1 to 4 (0: 2.2, or 1 with a config file or raw outputs)", .most = 4 },
 
     { "unique-id", UINT, "Marks this model's objects and tensors", .most = G_MAXINT, .key = "gie-unique-id" },
     { "process-mode", MODE, "Whole frames, or the objects found upstream", .usual = 1, .key = "process-mode" },
@@ -80,7 +56,7 @@ static GType mode_type(void)
 
 static GParamSpec *specify(const property *p)
 {
-    const GParamFlags flags = G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING;
+    const GParamFlags flags = G_PARAM_READWRITE | GST_PARAM_MUTABLE_PLAYING;
     switch (p->kind) {
     case TEXT:
         return g_param_spec_string(p->name, NULL, p->blurb, NULL, flags);
@@ -97,11 +73,27 @@ static GParamSpec *specify(const property *p)
     }
 }
 
+static kind kind_of(const option *opt)
+{
+    return opt->read == read_truth                             ? FLAG
+           : opt->read == read_int || opt->read == read_ints   ? INT
+           : opt->read == read_real || opt->read == read_reals ? REAL
+                                                               : TEXT;
+}
+
 void properties_install(GObjectClass *element_class)
 {
     owner = element_class;
+    guint id = 1;
+    for (const option *opt = option_table; opt->name; opt++) {
+        g_autofree char *name = option_spell(opt, ABR_SPELL_PROPERTY);
+        const double usual = opt->implied ? opt->implied : opt->usual;
+        const property made = { name, kind_of(opt), opt->help, MIN(opt->min, usual), opt->max, .usual = usual };
+        if (opt->users & FOR_ELEMENT)
+            g_object_class_install_property(owner, id++, specify(&made));
+    }
     for (guint i = 0; i < G_N_ELEMENTS(properties); i++)
-        g_object_class_install_property(owner, i + 1, specify(&properties[i]));
+        g_object_class_install_property(owner, id++, specify(&properties[i]));
 }
 
 const GValue *property_value(const GstStructure *given, const char *name)
@@ -123,34 +115,50 @@ int property_int(const GstStructure *given, const char *name)
     return g_value_get_int(&number);
 }
 
-double property_real(const GstStructure *given, const char *name)
-{
-    return g_value_get_double(property_value(given, name));
-}
-
 bool property_is_changed(const GstStructure *given, const char *name)
 {
     GParamSpec *spec = g_object_class_find_property(owner, name);
     return !g_param_value_defaults(spec, property_value(given, name));
 }
 
+/* The caller owns the result, which is NULL for an empty text. */
+static char *as_text(const GstStructure *given, const char *name, kind type)
+{
+    char number[G_ASCII_DTOSTR_BUF_SIZE];
+    return type == TEXT ? g_strdup(property_text(given, name))
+           : type == REAL
+               ? g_strdup(g_ascii_dtostr(number, sizeof number, g_value_get_double(property_value(given, name))))
+               : g_strdup_printf("%d", property_int(given, name));
+}
+
 static bool set_key(nvinfer_config *config, const GstStructure *given, const property *p, GError **error)
 {
-    g_autofree char *text =
-        p->kind == TEXT ? g_strdup(property_text(given, p->name)) : g_strdup_printf("%d", property_int(given, p->name));
+    g_autofree char *text = as_text(given, p->name, p->kind);
     if (!text || nvinfer_config_set(config, p->key, text, error))
         return true;
     g_prefix_error(error, "property %s: ", p->name);
     return false;
 }
 
-nvinfer_config *properties_to_config(const GstStructure *given, GError **error)
+bool properties_to_options(const GstStructure *given, options *opts, GError **error)
 {
+    if (property_int(given, "sync-inputs"))
+        abr_options_set(opts, "group", "1", NULL);
+    for (const option *opt = option_table; opt->name; opt++) {
+        g_autofree char *name = option_spell(opt, ABR_SPELL_PROPERTY);
+        const bool set = opt->users & FOR_ELEMENT &&
+                         (opt->offset == offsetof(options, tolerance) ? property_int(given, "incremental")
+                                                                      : property_is_changed(given, name));
+        g_autofree char *text = set ? as_text(given, name, kind_of(opt)) : NULL;
+        if (text && !option_read(opt, name, text, opts, error))
+            return false;
+    }
     const char *path = property_text(given, "config-file-path");
-    g_autoptr(nvinfer_config) config = path ? nvinfer_config_read(path, error) : nvinfer_config_create();
-    for (const property *p = properties; config && p < properties + G_N_ELEMENTS(properties); p++)
-        if (p->key && gst_structure_has_field(given, p->name) && !set_key(config, given, p, error))
-            return NULL;
-    const double confidence = property_real(given, "confidence"), iou = property_real(given, "iou");
-    return config && nvinfer_config_set_thresholds(config, confidence, iou, error) ? g_steal_pointer(&config) : NULL;
+    opts->primary = path ? nvinfer_config_read(path, error) : nvinfer_config_create();
+    for (const property *p = properties; opts->primary && p < properties + G_N_ELEMENTS(properties); p++)
+        if (p->key && gst_structure_has_field(given, p->name) && !set_key(opts->primary, given, p, error))
+            return false;
+    for (size_t i = 0; opts->primary && nvinfer_config_warning(opts->primary, i); i++)
+        options_log(opts, "%s", nvinfer_config_warning(opts->primary, i));
+    return opts->primary;
 }

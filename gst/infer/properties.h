@@ -1,8 +1,8 @@
-/* The element's properties, defined once. Those that have been set are kept by name in a GstStructure. */
+/* The element's properties. Those that have been set are kept by name in a GstStructure. */
 #ifndef GST_INFER_PROPERTIES_H
 #define GST_INFER_PROPERTIES_H
 
-#include "pipeline/nvinfer/config.h"
+#include "pipeline/options.h"
 
 #include <gst/gst.h>
 
@@ -12,10 +12,9 @@ void properties_install(GObjectClass *element_class);
 const GValue *property_value(const GstStructure *given, const char *name);
 const char *property_text(const GstStructure *given, const char *name);
 int property_int(const GstStructure *given, const char *name); /* Also of an enumeration, a flag or an unsigned. */
-double property_real(const GstStructure *given, const char *name);
 bool property_is_changed(const GstStructure *given, const char *name); /* From its default. */
 
-/* The caller owns the result: the config file, if there is one, with the properties that stand for its keys on top. */
-nvinfer_config *properties_to_config(const GstStructure *given, GError **error);
+/* Also sets `primary`: the config file, if there is one, with the properties that stand for its keys on top. */
+bool properties_to_options(const GstStructure *given, options *opts, GError **error);
 
 #endif

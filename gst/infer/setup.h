@@ -5,17 +5,14 @@
 
 #include "media/bayer.h"
 #include "models.h"
-#include "pipeline/nvinfer/recipe.h"
+#include "pipeline/pipeline.h"
 
 typedef struct {
+    options *opts;
     shared_model *shared;
-    recipe *recipe;
-    abr_settings settings;
-    float confidence; /* For reporting. The settings' own is lower while tracking. */
-    bayer_options bayer;
-    abr_stream_options stream; /* Without its callback, depth and liveness. */
-    abr_incremental incremental;
-    bool track, drops, always_live, recounts_at_end, recounts_at_flush;
+    abr_cascade *cascade;
+    bool secondary; /* It looks at the objects that were found upstream. */
+    bool drops, always_live, recounts_at_end, recounts_at_flush;
     int first_camera;
     int64_t trial_ns;    /* What a frame took on the idle engine. */
     GPtrArray *warnings; /* Of strings, for the user. */
@@ -26,9 +23,5 @@ setup *setup_create(const GstStructure *properties, GError **error);
 setup *setup_ref(setup *s);
 void setup_unref(setup *s); /* Accepts NULL. */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(setup, setup_unref)
-
-/* The caller owns the result, and keeps `s` until it has destroyed it. */
-abr_stream *setup_open_stream(const setup *s, int depth, bool live, abr_result_fn *on_result, void *context,
-                              GError **error);
 
 #endif

@@ -2,21 +2,12 @@
 #ifndef MEDIA_BAYER_H
 #define MEDIA_BAYER_H
 
-#include "util/failure.h"
+#include "pipeline/options.h"
 
 #include <cairo.h>
 #include <gst/video/video.h>
 
 #define BAYER_MEDIA_TYPE "video/x-bayer"
-#define NOT_GIVEN (-1)
-
-/* What the caps of a Bayer source leave unsaid. A field that was not given is zero, except where noted. */
-typedef struct {
-    int stride;
-    int shift; /* NOT_GIVEN. */
-    double black_level, gamma;
-    GArray *gains; /* Of double: three. */
-} bayer_options;
 
 /* The caller owns the result, which shares the sample's pixels: a grey picture, laid out as `info` then says. Sets the
  * format and the sensor's fields in `sensor`. If `opts` gives no shift, reads every word to see that none is needed. */

@@ -57,7 +57,7 @@ void canvas_draw_tag(const canvas *on, const char *text, double x, double y, col
     draw_tag(on, layout, text, x, y, ground);
 }
 
-static bool same_box(const finding *a, const finding *b)
+static bool same_box(const abr_detection *a, const abr_detection *b)
 {
     return a->box[0] == b->box[0] && a->box[1] == b->box[1] && a->box[2] == b->box[2] && a->box[3] == b->box[3];
 }
@@ -75,24 +75,24 @@ static void append_label(GString *text, const char *label)
     g_string_append_unichar(text, POP_ISOLATE);
 }
 
-static char *caption_of(const finding *found)
+static char *caption_of(const abr_detection *found)
 {
     GString *text = g_string_new(NULL);
     append_label(text, found->label);
     if (found->track_id)
         g_string_append_printf(text, " #%" G_GINT64_FORMAT, found->track_id);
     g_string_append_printf(text, " %.2f", found->score);
-    for (guint i = 0; found->attributes && i < found->attributes->len; i++)
-        append_label(g_string_append(text, ", "), g_array_index(found->attributes, attribute, i).label);
+    for (guint i = 0; i < found->attribute_count; i++)
+        append_label(g_string_append(text, ", "), found->attributes[i].label);
     return g_string_free(text, FALSE);
 }
 
-void canvas_draw_findings(const canvas *on, const GArray *findings, double scale_x, double scale_y)
+void canvas_draw_objects(const canvas *on, const GArray *objects, double scale_x, double scale_y)
 {
     g_autoptr(PangoLayout) layout = layout_create(on);
     /* From the worst to the best, which so lies on top. */
-    for (size_t i = findings->len; i-- > 0;) {
-        const finding *found = &g_array_index(findings, finding, i);
+    for (size_t i = objects->len; i-- > 0;) {
+        const abr_detection *found = &g_array_index(objects, abr_detection, i);
         const colour ink =
             palette[(uint64_t)(found->track_id ? found->track_id : found->class_id) % G_N_ELEMENTS(palette)];
         const double x = round(found->box[0] * scale_x), y = round(found->box[1] * scale_y);

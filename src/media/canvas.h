@@ -2,7 +2,7 @@
 #ifndef MEDIA_CANVAS_H
 #define MEDIA_CANVAS_H
 
-#include "pipeline/findings.h"
+#include "pipeline/objects.h"
 
 #include <cairo.h>
 
@@ -24,6 +24,6 @@ canvas canvas_prepare(cairo_t *cr, double width, double height);
 void canvas_draw_tag(const canvas *on, const char *text, double x, double y, colour ground);
 
 /* Each in the colour of its track, or else of its class. The scales turn their pixels into the canvas's. */
-void canvas_draw_findings(const canvas *on, const GArray *findings, double scale_x, double scale_y);
+void canvas_draw_objects(const canvas *on, const GArray *objects, double scale_x, double scale_y);
 
 #endif

@@ -48,17 +48,18 @@ static cairo_surface_t *draw_at(const annotated *item, int width, int height, GE
         cairo_paint(cr);
         cairo_identity_matrix(cr);
     }
-    const abr_changes *changes = item->result ? abr_result_changes(item->result) : NULL;
+    const abr_result *result = item->detections->info.result;
+    const abr_changes *changes = result ? abr_result_changes(result) : NULL;
     if (item->show_changes && changes)
         draw_changes(cr, changes, scales[0], scales[1]);
     const canvas whole = canvas_prepare(cr, width, height);
-    canvas_draw_findings(&whole, item->findings, scales[0], scales[1]);
+    canvas_draw_objects(&whole, item->detections->objects, scales[0], scales[1]);
     return surface;
 }
 
 cairo_surface_t *draw_picture(const annotated *item, GError **error)
 {
-    const abr_frame frame = picture_frame(item->picture);
+    const abr_frame frame = item->picture->frame;
     return draw_at(item, (int)round(frame.width * fmax(frame.pixel_aspect, 1)),
                    (int)round(frame.height / fmin(frame.pixel_aspect, 1)), error);
 }
@@ -70,7 +71,7 @@ static int columns_for(int count)
 
 cairo_surface_t *draw_tile(const annotated *item, int count, GError **error)
 {
-    const abr_frame frame = picture_frame(item->picture);
+    const abr_frame frame = item->picture->frame;
     const double width = frame.width * frame.pixel_aspect, widest = WIDEST_MOSAIC / (double)columns_for(count);
     const double room = fmax(fmin(width, fmin(WIDEST_TILE, widest)), NARROWEST_TILE);
     const double scale = fmin(room / width, 2 * room / frame.height);

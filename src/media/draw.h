@@ -3,12 +3,11 @@
 #define MEDIA_DRAW_H
 
 #include "media/picture.h"
-#include "pipeline/findings.h"
+#include "pipeline/detections.h"
 
 typedef struct {
     picture *picture;
-    abr_result *result; /* NULL if it did not run. */
-    GArray *findings;
+    abr_detections *detections;
     bool show_changes;
 } annotated;
 

@@ -35,26 +35,27 @@ static bool library_takes(const GstVideoInfo *info)
 
 static bool is_mosaic(const picture *pic)
 {
-    return pic->sensor.format != ABR_FORMAT_NONE;
+    return pic->frame.format >= ABR_FORMAT_RGGB;
 }
 
-abr_frame picture_frame(const picture *pic)
+/* Call it whenever `video` has been mapped. */
+static void describe_frame(picture *pic)
 {
     const GstVideoInfo *info = &pic->video.info;
-    abr_frame frame = pic->sensor;
+    abr_frame *frame = &pic->frame;
     if (!is_mosaic(pic))
-        frame.format = library_format(GST_VIDEO_INFO_FORMAT(info));
-    frame.width = info->width;
-    frame.height = info->height;
+        frame->format = library_format(GST_VIDEO_INFO_FORMAT(info));
+    frame->width = info->width;
+    frame->height = info->height;
     for (guint i = 0; i < GST_VIDEO_INFO_N_PLANES(info); i++) {
-        frame.planes[i] = pic->video.data[i];
-        frame.strides[i] = info->stride[i];
+        frame->planes[i] = pic->video.data[i];
+        frame->strides[i] = info->stride[i];
     }
-    library_matrix(info->colorimetry.matrix, &frame.matrix);
-    frame.range = info->colorimetry.range == GST_VIDEO_COLOR_RANGE_0_255 ? ABR_RANGE_FULL : ABR_RANGE_LIMITED;
+    library_matrix(info->colorimetry.matrix, &frame->matrix);
+    frame->range = info->colorimetry.range == GST_VIDEO_COLOR_RANGE_0_255 ? ABR_RANGE_FULL : ABR_RANGE_LIMITED;
     if (info->chroma_site & GST_VIDEO_CHROMA_SITE_H_COSITED)
-        frame.chroma_site = info->chroma_site & GST_VIDEO_CHROMA_SITE_V_COSITED ? ABR_CHROMA_TOP_LEFT : ABR_CHROMA_LEFT;
-    return frame;
+        frame->chroma_site =
+            info->chroma_site & GST_VIDEO_CHROMA_SITE_V_COSITED ? ABR_CHROMA_TOP_LEFT : ABR_CHROMA_LEFT;
 }
 
 /* For the model to read. It may hold anything. */
@@ -96,8 +97,7 @@ static cairo_surface_t *paint(const picture *pic, bool for_model, GError **error
     if (!surface)
         return NULL;
     if (is_mosaic(pic)) {
-        const abr_frame frame = picture_frame(pic);
-        bayer_develop(&frame, surface);
+        bayer_develop(&pic->frame, surface);
         return g_steal_pointer(&surface);
     }
     GstVideoFrame canvas;
@@ -134,11 +134,12 @@ static bool convert(picture *pic, GstVideoOrientationMethod orientation, GError 
     if (!upright)
         return false;
     if (!orientation_steps(orientation).xx)
-        pic->sensor.pixel_aspect = 1 / pic->sensor.pixel_aspect;
+        pic->frame.pixel_aspect = 1 / pic->frame.pixel_aspect;
     gst_video_frame_unmap(&pic->video);
     map_surface(&pic->video, upright, GST_MAP_READ);
-    pic->sensor.format = ABR_FORMAT_NONE;
+    pic->frame.format = ABR_FORMAT_NONE;
     pic->shared = NULL;
+    describe_frame(pic);
     return true;
 }
 
@@ -175,7 +176,7 @@ static bool map_sample(picture *pic, GstSample *sample, const bayer_options *bay
     const GstCaps *caps = gst_sample_get_caps(sample);
     GstBuffer *buffer = gst_sample_get_buffer(sample);
     if (caps && buffer && gst_structure_has_name(gst_caps_get_structure(caps, 0), BAYER_MEDIA_TYPE)) {
-        g_autoptr(GstBuffer) grey = bayer_as_grey(sample, bayer, &info, &pic->sensor, error);
+        g_autoptr(GstBuffer) grey = bayer_as_grey(sample, bayer, &info, &pic->frame, error);
         return grey && gst_video_frame_map(&pic->video, &info, grey, GST_MAP_READ);
     }
     const bool described = caps && buffer && gst_video_info_from_caps(&info, caps);
@@ -195,11 +196,12 @@ static picture *make_ready(picture *mapped, GstVideoOrientationMethod orientatio
     const GstVideoInfo *info = &pic->video.info;
     /* Anything beyond the library's range is a mistake in the header, not the shape of a pixel. */
     const double aspect = (double)info->par_n / MAX(info->par_d, 1);
-    pic->sensor.pixel_aspect = aspect >= 0.01 && aspect <= 100 ? aspect : 1;
+    pic->frame.pixel_aspect = aspect >= 0.01 && aspect <= 100 ? aspect : 1;
     if (MAX(info->width, info->height) > ABR_MAX_FRAME_SIDE) {
         fail(error, "its pictures are more than %d pixels a side", ABR_MAX_FRAME_SIDE);
         return NULL;
     }
+    describe_frame(pic);
     const bool ready = (is_mosaic(pic) || library_takes(info)) && orientation == GST_VIDEO_ORIENTATION_IDENTITY;
     return ready || convert(pic, orientation, error) ? g_steal_pointer(&pic) : NULL;
 }
@@ -207,7 +209,7 @@ static picture *make_ready(picture *mapped, GstVideoOrientationMethod orientatio
 picture *picture_create(GstSample *sample, GstVideoOrientationMethod orientation, const bayer_options *bayer,
                         GError **error)
 {
-    picture mapped = { .sensor = ABR_INIT(abr_frame), .shared = gst_sample_get_buffer(sample) };
+    picture mapped = { .frame = ABR_INIT(abr_frame), .shared = gst_sample_get_buffer(sample) };
     if (!map_sample(&mapped, sample, bayer, error))
         return NULL;
     read_times(&mapped, sample);
@@ -217,9 +219,25 @@ picture *picture_create(GstSample *sample, GstVideoOrientationMethod orientation
 picture *picture_from_buffer(GstBuffer *buffer, GstVideoInfo *info, GstVideoOrientationMethod orientation,
                              GError **error)
 {
-    picture mapped = { .sensor = ABR_INIT(abr_frame), .shared = buffer };
+    picture mapped = { .frame = ABR_INIT(abr_frame), .shared = buffer };
     gst_video_frame_map(&mapped.video, info, buffer, GST_MAP_READ);
     return make_ready(&mapped, orientation, error);
+}
+
+picture *picture_from_surface(cairo_surface_t *surface)
+{
+    GstVideoInfo info;
+    g_autoptr(GstBuffer) buffer = surface_to_buffer(surface, &info);
+    return picture_from_buffer(buffer, &info, GST_VIDEO_ORIENTATION_IDENTITY, NULL);
+}
+
+picture *picture_if_skipped(abr_pipeline *pipeline, int64_t pts_ns, abr_frame_fate *fate)
+{
+    *fate = pipeline ? abr_pipeline_admit(pipeline, pts_ns) : ABR_FRAME_RUNS;
+    picture *pic = *fate == ABR_FRAME_SKIPPED ? g_atomic_rc_box_new0(picture) : NULL;
+    if (pic)
+        pic->pts_ns = pts_ns;
+    return pic;
 }
 
 picture *picture_ref(picture *pic)
@@ -229,7 +247,8 @@ picture *picture_ref(picture *pic)
 
 static void picture_clear(gpointer pic)
 {
-    gst_video_frame_unmap(&((picture *)pic)->video);
+    if (((picture *)pic)->video.buffer)
+        gst_video_frame_unmap(&((picture *)pic)->video);
 }
 
 void picture_unref(picture *pic)
@@ -260,6 +279,7 @@ size_t picture_detach(picture *pic)
         gst_video_frame_unmap(&pic->video);
         gst_video_frame_map(&pic->video, &info, copy, GST_MAP_READ);
         pic->shared = NULL;
+        describe_frame(pic);
     }
-    return gst_buffer_get_size(pic->video.buffer);
+    return pic->video.buffer ? gst_buffer_get_size(pic->video.buffer) : 0;
 }

@@ -18,6 +18,12 @@ void pinning_serve(abr_model *model, int limit_mb)
     limit_bytes = limit_mb < 0 ? abr_memory_limit() / DEFAULT_SHARE : (size_t)limit_mb * 1000000;
 }
 
+void pinning_release(const abr_model *model)
+{
+    G_GNUC_UNUSED g_autoptr(GRWLockWriterLocker) locked = g_rw_lock_writer_locker_new(&lock);
+    served = served == model ? NULL : served;
+}
+
 bool pinning_is_on(void)
 {
     return served;

@@ -14,6 +14,7 @@ typedef struct {
 
 /* Borrows `model` until the next call, which may give NULL. `limit_mb` is negative for the default. */
 void pinning_serve(abr_model *model, int limit_mb);
+void pinning_release(const abr_model *model); /* Before it is destroyed. Nothing, unless it is the one served. */
 bool pinning_is_on(void);
 
 /* New memory, and the caller's own. The caller owns the result, and frees it before its own memory. NULL is no error:

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-/* The least overlap with a track's predicted box, as intersection over union. A weak finding needs more. */
+/* The least overlap with a track's predicted box, as intersection over union. A weak object needs more. */
 #define STRONG_OVERLAP 0.2f
 #define WEAK_OVERLAP 0.5f
 /* Findings of two classes that overlap by so much are one object, which NMS within each class has left twice. */
@@ -31,26 +31,26 @@ typedef struct {
     bool seen;      /* In this update. */
 } track;
 
-struct tracker {
+struct abr_tracker {
     GArray *tracks;
     int64_t last_id, last_frame;
 };
 
-tracker *tracker_create(void)
+abr_tracker *abr_tracker_create(void)
 {
-    tracker *t = g_new0(tracker, 1);
+    abr_tracker *t = g_new0(abr_tracker, 1);
     t->tracks = g_array_new(FALSE, FALSE, sizeof(track));
     return t;
 }
 
-void tracker_destroy(tracker *t)
+void abr_tracker_destroy(abr_tracker *t)
 {
     if (t)
         g_array_unref(t->tracks);
     g_free(t);
 }
 
-void tracker_reset(tracker *t)
+void tracker_reset(abr_tracker *t)
 {
     g_array_set_size(t->tracks, 0);
 }
@@ -72,25 +72,25 @@ static float shape_overlap(const float a[4], const float b[4])
 
 static int by_falling_score(const void *a, const void *b)
 {
-    const float first = (*(finding *const *)a)->score, second = (*(finding *const *)b)->score;
+    const float first = (*(abr_detection *const *)a)->score, second = (*(abr_detection *const *)b)->score;
     return (first < second) - (first > second);
 }
 
-static GPtrArray *ranked(const GArray *findings)
+static GPtrArray *ranked(const GArray *objects)
 {
     GPtrArray *all = g_ptr_array_new();
-    for (guint i = 0; findings && i < findings->len; i++)
-        g_ptr_array_add(all, &g_array_index(findings, finding, i));
+    for (guint i = 0; objects && i < objects->len; i++)
+        g_ptr_array_add(all, &g_array_index(objects, abr_detection, i));
     g_ptr_array_sort(all, by_falling_score);
     return all;
 }
 
 /* A class that is fading must not hold the track while the object is reported under another. */
-static void remove_duplicates(GPtrArray *faint, const GArray *findings)
+static void remove_duplicates(GPtrArray *faint, const GArray *objects)
 {
     for (guint i = 0; i < faint->len; i++) {
-        for (guint j = 0; faint->pdata[i] && j < findings->len; j++) {
-            const finding *weak = faint->pdata[i], *strong = &g_array_index(findings, finding, j);
+        for (guint j = 0; faint->pdata[i] && j < objects->len; j++) {
+            const abr_detection *weak = faint->pdata[i], *strong = &g_array_index(objects, abr_detection, j);
             if (weak->class_id != strong->class_id && overlap(weak->box, strong->box) > DUPLICATE_OVERLAP)
                 faint->pdata[i] = NULL;
         }
@@ -112,8 +112,8 @@ typedef struct {
     float box[4];
 } prediction;
 
-/* Positive if the finding may continue the track. */
-static float gain(const prediction *p, const finding *found, stage s)
+/* Positive if the object may continue the track. */
+static float gain(const prediction *p, const abr_detection *found, stage s)
 {
     const track *k = p->track;
     const float shared = k->seen || found->model_id != k->model_id ? 0 : overlap(p->box, found->box);
@@ -126,7 +126,7 @@ static float gain(const prediction *p, const finding *found, stage s)
     return shared - (k->missed ? WEAK_OVERLAP : STRONG_OVERLAP);
 }
 
-static void note_sighting(track *k, const finding *found)
+static void note_sighting(track *k, const abr_detection *found)
 {
     if (!k->votes)
         k->class_id = found->class_id;
@@ -150,7 +150,7 @@ static void pair(const GArray *predictions, void **candidates, int rows, stage s
         if (column_of[i] < 0)
             continue;
         track *k = g_array_index(predictions, prediction, column_of[i]).track;
-        finding *found = g_steal_pointer(&candidates[i]);
+        abr_detection *found = g_steal_pointer(&candidates[i]);
         motion_correct(&k->motion, found->box);
         note_sighting(k, found);
         k->confirmed = true;
@@ -160,7 +160,7 @@ static void pair(const GArray *predictions, void **candidates, int rows, stage s
 }
 
 /* Continues the tracks of that stage with `candidates`, and leaves NULL in the place of each that it takes. */
-static void associate(tracker *t, GPtrArray *candidates, stage s)
+static void associate(abr_tracker *t, GPtrArray *candidates, stage s)
 {
     g_autoptr(GArray) predictions = g_array_new(FALSE, FALSE, sizeof(prediction));
     for (guint i = 0; i < t->tracks->len; i++) {
@@ -173,7 +173,7 @@ static void associate(tracker *t, GPtrArray *candidates, stage s)
         pair(predictions, candidates->pdata + first, (int)MIN(candidates->len - first, PAIRED_AT_ONCE), s);
 }
 
-static void end_tracks(tracker *t)
+static void end_tracks(abr_tracker *t)
 {
     guint kept = 0;
     for (guint i = 0; i < t->tracks->len; i++) {
@@ -187,10 +187,10 @@ static void end_tracks(tracker *t)
     g_array_set_size(t->tracks, kept);
 }
 
-static void start_tracks(tracker *t, const GPtrArray *candidates)
+static void start_tracks(abr_tracker *t, const GPtrArray *candidates)
 {
     for (guint i = 0; i < candidates->len; i++) {
-        finding *found = candidates->pdata[i];
+        abr_detection *found = candidates->pdata[i];
         if (!found)
             continue;
         track started = { ++t->last_id, found->model_id, .motion = motion_start(found->box), .duplicate = true };
@@ -209,7 +209,7 @@ static bool lies_on_an_older(const track *oldest, const track *k)
     return false;
 }
 
-static void review_duplicates(tracker *t)
+static void review_duplicates(abr_tracker *t)
 {
     for (guint i = 0; i < t->tracks->len; i++) {
         track *k = &g_array_index(t->tracks, track, i);
@@ -218,7 +218,7 @@ static void review_duplicates(tracker *t)
     }
 }
 
-void tracker_update(tracker *t, int64_t frame, GArray *findings, const GArray *weak)
+void tracker_update(abr_tracker *t, int64_t frame, GArray *objects, const GArray *weak)
 {
     if (frame <= t->last_frame)
         tracker_reset(t);
@@ -229,38 +229,12 @@ void tracker_update(tracker *t, int64_t frame, GArray *findings, const GArray *w
     }
     t->last_frame = frame;
 
-    g_autoptr(GPtrArray) strong = ranked(findings);
+    g_autoptr(GPtrArray) strong = ranked(objects);
     g_autoptr(GPtrArray) faint = ranked(weak);
-    remove_duplicates(faint, findings);
+    remove_duplicates(faint, objects);
     for (stage s = CONFIRMED; s <= DUPLICATE; s++)
         associate(t, s == CONFIRMED_WEAKLY ? faint : strong, s);
     end_tracks(t);
     start_tracks(t, strong);
     review_duplicates(t);
-}
-
-GArray *tracker_take_weak(GArray *findings, float confidence)
-{
-    GArray *weak = findings_create();
-    guint kept = 0;
-    for (guint i = 0; i < findings->len; i++) {
-        const finding found = g_array_index(findings, finding, i);
-        g_array_index(findings, finding, i) = (finding){ 0 };
-        if (found.score > confidence)
-            g_array_index(findings, finding, kept++) = found;
-        else
-            g_array_append_val(weak, found);
-    }
-    g_array_set_size(findings, kept);
-    return weak;
-}
-
-void tracker_follow(tracker *t, int64_t frame, GArray *findings, const abr_result *result, int model_id,
-                    float confidence)
-{
-    g_autoptr(GArray) all = findings_create();
-    findings_add_result(all, result, model_id);
-    g_autoptr(GArray) weak = tracker_take_weak(all, confidence);
-    g_array_unref(tracker_take_weak(findings, confidence));
-    tracker_update(t, frame, findings, weak);
 }

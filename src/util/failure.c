@@ -2,6 +2,7 @@
 
 /* GOption's own errors mean wrong usage too, so that domain stands for all of it. */
 #define USAGE_ERROR G_OPTION_ERROR
+#define LIBRARY_ERROR g_quark_from_static_string("abreast-library") /* Its codes are abr_code. */
 #define OUTAGE_ERROR g_quark_from_static_string("abreast-outage")
 
 G_GNUC_PRINTF(3, 0) static void set_error(GError **error, GQuark domain, const char *format, va_list args)
@@ -29,7 +30,20 @@ bool fail_usage(GError **error, const char *format, ...)
 
 bool fail_library(GError **error, const abr_error *cause)
 {
-    return (cause->code == ABR_BAD_ARGUMENT ? fail_usage : fail)(error, "%s", cause->message);
+    g_set_error_literal(error, cause->code == ABR_BAD_ARGUMENT ? USAGE_ERROR : LIBRARY_ERROR, cause->code,
+                        cause->message);
+    return false;
+}
+
+bool fail_public(abr_error *err, const GError *error, const char *message)
+{
+    if (err) {
+        err->code = error->domain == USAGE_ERROR     ? ABR_BAD_ARGUMENT
+                    : error->domain == LIBRARY_ERROR ? error->code
+                                                     : ABR_IO;
+        g_strlcpy(err->message, message, sizeof err->message);
+    }
+    return false;
 }
 
 bool fail_outage(GError **error, const char *format, ...)

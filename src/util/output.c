@@ -77,3 +77,30 @@ bool output_close(FILE *file, const char *path, GError **error)
     const bool written = !ferror(file);
     return (fclose(file) == 0 && written) || fail_to_write(path, errno, error);
 }
+
+/* Equal for all names of one file, even before it exists. NULL for what two outputs can share, such as /dev/null. */
+static char *identify_output(const char *path)
+{
+    if (!path)
+        return NULL;
+    if (g_file_test(path, G_FILE_TEST_EXISTS))
+        return g_file_test(path, G_FILE_TEST_IS_REGULAR) ? file_identity(path) : NULL;
+    g_autofree char *folder = g_path_get_dirname(path), *name = g_path_get_basename(path);
+    g_autofree char *place = file_identity(folder);
+    return g_strjoin("/", place ? place : folder, name, NULL);
+}
+
+bool output_check_distinct(const named_path *outputs, size_t count, GError **error)
+{
+    for (size_t i = 0; i < count; i++) {
+        g_autofree char *one = identify_output(outputs[i].path);
+        for (size_t k = i + 1; one && k <= count; k++) {
+            const named_path next = k < count ? outputs[k] : (named_path){ "standard output", "/dev/stdout" };
+            g_autofree char *other = identify_output(next.path);
+            if (!g_strcmp0(one, other))
+                return fail_usage(error, "%s and %s would both write to %s", outputs[i].name, next.name,
+                                  outputs[i].path);
+        }
+    }
+    return true;
+}

@@ -16,6 +16,13 @@ void output_protect(const char *path);
 /* Whether `path` could be written now. It touches nothing. Empty files, pipes and devices need no mark. */
 bool output_check(const char *path, const char *mark, GError **error);
 
+typedef struct {
+    const char *name, *path; /* The path may be NULL. */
+} named_path;
+
+/* Fails if two of them are one file, or one is standard output's. */
+bool output_check_distinct(const named_path *outputs, size_t count, GError **error);
+
 /* Checks `path`, and empties it. */
 FILE *output_open(const char *path, const char *mark, GError **error);
 

@@ -96,3 +96,17 @@ char *secrets_scrub(const char *message, const char *source)
     }
     return g_string_free(scrubbed, FALSE);
 }
+
+char *secrets_sanitize(const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    char *clean = secrets_mask(valid), *end = clean;
+    for (const char *c = clean; *c; c++) {
+        if (!g_ascii_iscntrl(*c))
+            *end++ = *c;
+        else if (!c[1] || !g_ascii_iscntrl(c[1]))
+            *end++ = ' ';
+    }
+    *end = '\0';
+    return clean;
+}

@@ -5,6 +5,9 @@
 /* `text` with *** for each URI's user information, query values and fragment, and for a pipeline's passwords. */
 char *secrets_mask(const char *text);
 
+/* The same, as one line of valid UTF-8 with no control characters. */
+char *secrets_sanitize(const char *text);
+
 /* `message` with *** wherever it quotes a secret of `source`, or a part of one, out of its place. */
 char *secrets_scrub(const char *message, const char *source);
 

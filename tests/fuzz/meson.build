@@ -2,7 +2,7 @@ fuzzing = ['-fsanitize=fuzzer']
 executable('fuzz-model', 'model.c', 'mutator.c', onnx_messages[1], dependencies: internals_dep,
   link_args: fuzzing + '-Wl,--wrap=calloc')
 
-npy_reader = files('../../cli/npy.c', '../../cli/tensors.c', '../../src/util/failure.c', '../../src/util/files.c',
+npy_reader = files('../../src/util/npy.c', '../../src/util/tensors.c', '../../src/util/failure.c', '../../src/util/files.c',
   '../../src/util/output.c', '../../src/util/values.c')
 executable('fuzz-npy', 'npy.c', npy_reader, link_args: fuzzing, include_directories: include_directories('../..'),
   dependencies: [internals_dep, dependency('gio-2.0', include_type: 'system'), dependency('jansson')])

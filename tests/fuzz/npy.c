@@ -1,7 +1,7 @@
 /* Any bytes are a tensor that can be written and read back, or an error. */
 #include "fuzz.h"
 
-#include "cli/npy.h"
+#include "util/npy.h"
 
 #include <string.h>
 

@@ -14,7 +14,7 @@ here = meson.current_build_dir()
 foreach name : ['flow', 'frames']
   test('gst-' + name,
     executable('test-gst-' + name, 'test_' + name + '.c', gst_bench, include_directories: '..', export_dynamic: true,
-      dependencies: [front_dep, cmocka, dependency('gstreamer-check-1.0', include_type: 'system')]),
+      dependencies: [media_dep, cmocka, dependency('gstreamer-check-1.0', include_type: 'system')]),
     depends: [gst_plugin, gst_models, fake_nvbufsurface], workdir: here, timeout: 300,
     env: { 'ABREAST_PLUGIN': gst_plugin.full_path(), 'LD_LIBRARY_PATH': here, 'G_SLICE': 'always-malloc',
            'G_DEBUG': 'fatal-warnings' })

@@ -197,9 +197,9 @@ def test_a_gpu_reads_the_offered_pool_as_pinned_memory(launch, detector, cuda):
         ("", "there is no model"),
         ("model=absent.onnx", "absent.onnx: No such file"),
         ("config-file-path=absent.txt", "absent.txt"),
-        ("layout=yolo99", "'yolo99' is not one of auto, raw"),
+        ("layout=yolo99", "layout takes auto, raw, yolov5"),
         ("device=abacus", "abacus"),
-        ("white-balance=1,2", "white-balance '1,2'"),
+        ("white-balance=1,2", "white-balance takes one number or three"),
         ("infer-on-class-ids=cat", "property infer-on-class-ids"),
     ],
 )

@@ -14,24 +14,24 @@ typedef struct {
 } actor;
 
 /* Sets each one's id, or 0 if it is not reported. An actor that scores 0 is hidden. */
-static void show(tracker *t, int64_t frame, const actor *actors, int count, int64_t *ids)
+static void show(abr_tracker *t, int64_t frame, const actor *actors, int count, int64_t *ids)
 {
-    g_autoptr(GArray) findings = findings_create();
+    g_autoptr(GArray) objects = objects_create();
     for (const actor *a = actors; a != actors + count; a++)
         if (a->score > 0)
-            findings_add(
-                findings,
+            objects_add(
+                objects,
                 &(abr_object){ a->class_id, a->score, .box = { a->x, a->y, a->x + SIDE - a->narrower, a->y + SIDE } },
-                0, NO_PARENT);
-    g_autoptr(GArray) weak = tracker_take_weak(findings, CONFIDENCE);
-    tracker_update(t, frame, findings, weak);
+                0, ABR_NO_PARENT);
+    g_autoptr(GArray) weak = objects_take_weak(objects, CONFIDENCE);
+    tracker_update(t, frame, objects, weak);
     guint reported = 0;
     for (int i = 0; i < count; i++)
-        ids[i] = actors[i].score > CONFIDENCE ? g_array_index(findings, finding, reported++).track_id : 0;
-    assert_int_equal(findings->len, reported);
+        ids[i] = actors[i].score > CONFIDENCE ? g_array_index(objects, abr_detection, reported++).track_id : 0;
+    assert_int_equal(objects->len, reported);
 }
 
-static int64_t show_one(tracker *t, int64_t frame, float x, float score)
+static int64_t show_one(abr_tracker *t, int64_t frame, float x, float score)
 {
     int64_t id;
     show(t, frame, &(actor){ x, .score = score }, 1, &id);
@@ -40,13 +40,13 @@ static int64_t show_one(tracker *t, int64_t frame, float x, float score)
 
 static int set_up(void **state)
 {
-    *state = tracker_create();
+    *state = abr_tracker_create();
     return 0;
 }
 
 static int tear_down(void **state)
 {
-    tracker_destroy(*state);
+    abr_tracker_destroy(*state);
     return 0;
 }
 

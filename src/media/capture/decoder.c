@@ -4,6 +4,7 @@
 #include "decodebin.h"
 #include "launch.h"
 #include "liveness.h"
+#include "media/orientation.h"
 #include "media/pinned.h"
 #include "rtsp.h"
 #include "util/await.h"
@@ -83,13 +84,13 @@ static bool build(decoder *dec, const char *location, GError **error)
 {
     static const struct {
         const char *description, *property;
-    } recipes[] = {
+    } descriptions[] = {
         [DECODE_DEVICE] = { "v4l2src name=source ! " DECODEBIN, "device" },
         [DECODE_URI] = { "uri" DECODEBIN, "uri" },
         [DECODE_PIPELINE] = { " ! " DECODEBIN, NULL },
     };
-    const char *property = recipes[dec->kind].property;
-    g_autofree char *description = g_strconcat(property ? "" : location, recipes[dec->kind].description, NULL);
+    const char *property = descriptions[dec->kind].property;
+    g_autofree char *description = g_strconcat(property ? "" : location, descriptions[dec->kind].description, NULL);
     dec->pipeline = launch_create(description, error);
     if (!dec->pipeline)
         return false;
@@ -122,13 +123,11 @@ static bool start(decoder *dec, const char *location, GError **error)
     return change != GST_STATE_CHANGE_FAILURE;
 }
 
-decoder *decoder_open(const decoder_recipe *recipe, GError **error)
+decoder *decoder_open(const decoder_options *how, GError **error)
 {
     decoder *dec = g_new(decoder, 1);
-    *dec = (decoder){
-        .kind = recipe->kind, .bayer = recipe->bayer, .threads = recipe->threads, .transport = recipe->transport
-    };
-    if (start(dec, recipe->location, error))
+    *dec = (decoder){ .kind = how->kind, .bayer = how->bayer, .threads = how->threads, .transport = how->transport };
+    if (start(dec, how->location, error))
         return dec;
     decoder_close(dec);
     return NULL;
@@ -161,7 +160,7 @@ static GstVideoOrientationMethod orientation(const decoder *dec)
     for (guint i = 0;; i++) {
         g_autoptr(GstEvent) event = gst_pad_get_sticky_event(pad, GST_EVENT_TAG, i);
         if (!event)
-            return method;
+            return orientation_at(pad, method);
         GstTagList *tags;
         gst_event_parse_tag(event, &tags);
         gst_video_orientation_from_tag(tags, &method);
@@ -216,16 +215,17 @@ static bool follows_break(decoder *dec, GstSample *sample)
     return !same_segment || (!dec->live && GST_BUFFER_IS_DISCONT(gst_sample_get_buffer(sample)));
 }
 
-static picture *take(decoder *dec, GstSample *sample, GError **error)
+static picture *take(decoder *dec, abr_pipeline *gate, GstSample *sample, GError **error)
 {
-    picture *pic = picture_create(sample, orientation(dec), &dec->bayer, error);
-    if (pic) {
+    abr_frame_fate fate;
+    picture *pic =
+        picture_if_skipped(gate, stream_time_ns(gst_sample_get_segment(sample), gst_sample_get_buffer(sample)), &fate);
+    if (pic || (pic = picture_create(sample, orientation(dec), &dec->bayer, error))) {
+        pic->fate = fate;
         pic->after_break = follows_break(dec, sample) && dec->delivered;
         pic->capture_ns = dec->live ? liveness_capture_ns(dec->pipeline, sample) : 0;
     }
     dec->delivered = true;
-    /* Seeing that no shift is needed reads a whole frame, so the first one stands for the rest. */
-    dec->bayer.shift = MAX(dec->bayer.shift, 0);
     return pic;
 }
 
@@ -236,7 +236,7 @@ static void read_bus(decoder *dec)
         continue;
 }
 
-picture *decoder_next(decoder *dec, int64_t until_ns, GCancellable *stop, GError **error)
+picture *decoder_next(decoder *dec, abr_pipeline *gate, int64_t until_ns, GCancellable *stop, GError **error)
 {
     if (!dec->playing)
         launch_set_state(dec->pipeline, GST_STATE_PLAYING, &dec->failure);
@@ -248,7 +248,7 @@ picture *decoder_next(decoder *dec, int64_t until_ns, GCancellable *stop, GError
         read_bus(dec);
         g_autoptr(GstSample) sample = gst_app_sink_try_pull_sample(dec->sink, 0);
         if (sample)
-            return take(dec, sample, error);
+            return take(dec, gate, sample, error);
         if (gst_app_sink_is_eos(dec->sink) || (dec->failure && (dec->live || waited == AWAIT_TIME))) {
             /* An element posts its error before it ends the stream. */
             read_bus(dec);

@@ -17,10 +17,10 @@ typedef struct {
     bayer_options bayer;
     int threads;
     rtsp_transport transport;
-} decoder_recipe;
+} decoder_options;
 
-/* The caller owns the result. Borrows the recipe's gains. A camera is not touched until its first picture is wanted. */
-decoder *decoder_open(const decoder_recipe *recipe, GError **error);
+/* The caller owns the result. Borrows the Bayer gains. A camera is not touched until its first picture is wanted. */
+decoder *decoder_open(const decoder_options *how, GError **error);
 void decoder_close(decoder *dec); /* Accepts NULL. */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(decoder, decoder_close)
 
@@ -30,7 +30,7 @@ bool decoder_is_live(const decoder *dec);
 int64_t decoder_duration_ns(const decoder *dec);
 
 /* Waits for a picture, which the caller owns. NULL at the end, at `until_ns` or on `stop`, and with `error` set if it
- * broke. */
-picture *decoder_next(decoder *dec, int64_t until_ns, GCancellable *stop, GError **error);
+ * broke. `gate` is as for picture_if_skipped(). */
+picture *decoder_next(decoder *dec, abr_pipeline *gate, int64_t until_ns, GCancellable *stop, GError **error);
 
 #endif

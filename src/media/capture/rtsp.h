@@ -2,10 +2,9 @@
 #ifndef MEDIA_CAPTURE_RTSP_H
 #define MEDIA_CAPTURE_RTSP_H
 
-#include <gst/gst.h>
-#include <stdbool.h>
+#include "pipeline/options.h"
 
-typedef enum { RTSP_AUTO, RTSP_TCP, RTSP_UDP } rtsp_transport;
+#include <gst/gst.h>
 
 /* Does nothing unless `source` is an rtspsrc. */
 void rtsp_configure(GstElement *source, rtsp_transport transport);

@@ -227,7 +227,7 @@ static void stamp(sensor *dev, picture *pic, const struct v4l2_buffer *buffer)
 }
 
 /* NULL with `error` unset if the frame is damaged. */
-static picture *lend(sensor *dev, const exchange *filled, GError **error)
+static picture *lend(sensor *dev, abr_pipeline *gate, const exchange *filled, GError **error)
 {
     slot *lent = &dev->slots[filled->buffer.index];
     g_atomic_rc_box_acquire(dev);
@@ -238,20 +238,21 @@ static picture *lend(sensor *dev, const exchange *filled, GError **error)
         return NULL;
     g_autoptr(GstSample) sample = gst_sample_new(buffer, dev->caps, NULL, NULL);
     picture *pic = picture_create(sample, GST_VIDEO_ORIENTATION_IDENTITY, &dev->bayer, error);
-    dev->bayer.shift = MAX(dev->bayer.shift, 0);
-    if (pic)
+    if (pic) {
         stamp(dev, pic, &filled->buffer);
+        pic->fate = gate ? abr_pipeline_admit(gate, pic->pts_ns) : ABR_FRAME_RUNS; /* Its pixels are only lent. */
+    }
     return pic;
 }
 
-picture *sensor_next(sensor *dev, int64_t until_ns, GCancellable *stop, GError **error)
+picture *sensor_next(sensor *dev, abr_pipeline *gate, int64_t until_ns, GCancellable *stop, GError **error)
 {
     g_autoptr(GError) failure = NULL;
     picture *pic = NULL;
     while (!pic && !failure && await(dev->fd, until_ns, stop) == AWAIT_READY) {
         exchange filled;
         if (control_buffer(dev, VIDIOC_DQBUF, 0, &filled))
-            pic = lend(dev, &filled, &failure);
+            pic = lend(dev, gate, &filled, &failure);
         else if (errno != EAGAIN)
             cannot("read a frame", &failure);
         if (abr_now_ns() >= until_ns)

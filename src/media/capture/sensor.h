@@ -16,6 +16,6 @@ void sensor_close(sensor *dev); /* Its pictures stay valid. */
 
 /* Waits for a picture, which the caller owns and which holds one of the driver's few buffers.
  * NULL at `until_ns` or on `stop`, and with `error` set if the device broke. */
-picture *sensor_next(sensor *dev, int64_t until_ns, GCancellable *stop, GError **error);
+picture *sensor_next(sensor *dev, abr_pipeline *gate, int64_t until_ns, GCancellable *stop, GError **error);
 
 #endif

@@ -247,7 +247,7 @@ static void set_times(video_reader *video, const access_unit *unit, picture *pic
     video->any_given = true;
 }
 
-picture *video_reader_next(video_reader *video, GError **error)
+picture *video_reader_next(video_reader *video, abr_pipeline *gate, GError **error)
 {
     while (!video->drained && !has_whole_frame(video))
         advance(video);
@@ -260,9 +260,16 @@ picture *video_reader_next(video_reader *video, GError **error)
                                   : "it has no frames");
         return NULL;
     }
-    picture *pic = picture_from_frame(g_steal_pointer(&unit->frame), &video->from, &video->scaler, error);
-    if (pic)
-        set_times(video, unit, pic);
+    picture times = { 0 };
+    set_times(video, unit, &times);
+    picture *pic = picture_if_skipped(gate, times.pts_ns, &times.fate);
+    if (pic || (pic = picture_from_frame(g_steal_pointer(&unit->frame), &video->from, &video->scaler, error))) {
+        pic->fate = times.fate;
+        pic->pts_ns = times.pts_ns;
+        pic->rate_hz = times.rate_hz;
+        pic->missed = times.missed;
+        pic->after_break = times.after_break;
+    }
     unit_free(unit);
     return pic;
 }
@@ -275,7 +282,9 @@ static bool open_decoder(video_reader *video, int threads, GError **error)
     if (!kind)
         return fail(error, "FFmpeg has no decoder for its video, which is %s", libav.avcodec_get_name(id));
     AVCodecContext *codec = video->codec = libav.avcodec_alloc_context3(kind);
-    if (!libav_check(codec ? libav.avcodec_parameters_to_context(codec, stream->codecpar) : AVERROR(ENOMEM), error))
+    if (!codec)
+        return fail(error, "out of memory");
+    if (!libav_check(libav.avcodec_parameters_to_context(codec, stream->codecpar), error))
         return false;
     codec->max_pixels = IMAGE_MOST_PIXELS;
     /* With a thread for each frame, an error could not be traced to its packet. */

@@ -19,6 +19,6 @@ int64_t video_reader_duration_ns(const video_reader *video);
  *
  * No frame is given that is damaged, or that is predicted from one that is. The next whole frame has `after_break`
  * set, and counts the lost ones in `missed`. Where the container has no index, their times tell how many. */
-picture *video_reader_next(video_reader *video, GError **error);
+picture *video_reader_next(video_reader *video, abr_pipeline *gate, GError **error);
 
 #endif

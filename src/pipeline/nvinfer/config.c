@@ -230,6 +230,11 @@ const char *nvinfer_config_model_path(const nvinfer_config *config)
     return config->keys.model_path;
 }
 
+bool nvinfer_config_is_from_file(const nvinfer_config *config)
+{
+    return config->path;
+}
+
 bool nvinfer_config_is_secondary(const nvinfer_config *config)
 {
     return config->keys.process_mode == PROCESS_SECONDARY;

@@ -27,10 +27,11 @@ bool nvinfer_config_set_thresholds(nvinfer_config *config, double confidence, do
 /* Borrowed until the config changes; NULL if it names none. */
 const char *nvinfer_config_model_path(const nvinfer_config *config);
 
+bool nvinfer_config_is_from_file(const nvinfer_config *config);
 bool nvinfer_config_is_secondary(const nvinfer_config *config);
 
 /* Fills in what the config decides and `options` leaves open, so set the device and the back end first. It adds only
- * static strings. Labels are not among them: they belong to the recipe, so that configs can share a model. */
+ * static strings. Labels are not among them: they belong to the bound config, so that configs can share a model. */
 void nvinfer_config_model_options(const nvinfer_config *config, abr_model_options *options);
 
 /* A line for the user, such as the one on keys that only TensorRT needs. Borrowed; NULL past the last. */

@@ -1,0 +1,54 @@
+/* The command line, read and checked. Most options are the library's: see pipeline/option_table.c. */
+#ifndef CLI_ARGUMENTS_H
+#define CLI_ARGUMENTS_H
+
+#include "pipeline/option_table.h"
+
+typedef struct {
+    int allowed, port;
+    char *address;
+} port_options;
+
+/* Those of `serve`. */
+typedef struct {
+    GPtrArray *repositories, *load_models; /* Of strings; NULL if there are none. */
+    GPtrArray *ignored;                    /* The names of Triton's flags that were given, and do nothing here. */
+    int control;                           /* A control_mode. */
+    double poll_seconds, exit_seconds, stall_seconds;
+    int exit_on_error, strict_readiness, shared_memory;
+    port_options http, grpc, metrics;
+    int body_bytes, transit_mb, connections;
+    char *token, *token_file;
+    int log_verbose, log_info, log_warning, log_error, log_format;
+} serve_options;
+
+typedef struct {
+    options *opts;
+    char *help;  /* The text to show in place of doing anything. */
+    GStrv words; /* What is not an option. */
+    int json;
+    GPtrArray *inputs; /* Of strings; NULL if there are none. */
+    char *output_folder;
+    serve_options serve;
+} arguments;
+
+/* The flags that only the command has, whose values go into `arguments`. */
+extern const option flag_table[];
+
+/* The words that --log-format takes; NULL past the last. */
+const char *log_format_name(int format);
+
+typedef struct {
+    const char *name;
+    option_users mask;
+    const char *usage, *summary, *examples;
+    /* Returns false with `error` unset if it has already said what went wrong. */
+    bool (*main)(const arguments *args, GError **error);
+} command;
+
+/* `words` starts with the command's name. Clear `args` afterwards, whether this succeeds or not. */
+bool arguments_parse(arguments *args, const command *cmd, char **words, GError **error);
+void arguments_clear(arguments *args);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(arguments, arguments_clear)
+
+#endif

@@ -1,1 +1,0 @@
-cli_sources += files('accounts.c', 'crew.c', 'feed.c', 'health.c')

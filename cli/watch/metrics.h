@@ -1,9 +1,0 @@
-/* A tally in Prometheus's text exposition format, version 0.0.4. */
-#ifndef CLI_WATCH_METRICS_H
-#define CLI_WATCH_METRICS_H
-
-#include "tally.h"
-
-void metrics_describe(const tally *t, GString *page);
-
-#endif

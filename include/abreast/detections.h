@@ -1,0 +1,58 @@
+/* All that came of one frame. It is read-only and reference-counted, and may outlive its pipeline. */
+#ifndef ABREAST_DETECTIONS_H
+#define ABREAST_DETECTIONS_H
+
+#include <abreast/options.h>
+#include <abreast/result.h>
+
+#define ABR_NO_PARENT (-1)
+
+typedef struct abr_detections abr_detections;
+
+/* What a classifier says of an object. */
+typedef struct {
+    int model_id; /* nvinfer's `unique-id`; 0 for none. */
+    int class_id;
+    float score;
+    const char *label; /* Valid UTF-8: the class's name, or else its number. */
+} abr_attribute;
+
+/* One object. The first four are as an attribute's. */
+typedef struct {
+    int model_id, class_id;
+    float score;
+    const char *label;
+    float box[4];     /* x1, y1, x2, y2 in the upright frame's pixels. */
+    int64_t track_id; /* From 1; 0 if it is not tracked. */
+    int parent;       /* The index of the object that it was found in, or ABR_NO_PARENT. */
+    const abr_attribute *attributes;
+    size_t attribute_count;
+} abr_detection;
+
+typedef struct {
+    int camera;
+    const char *name, *source; /* Of the camera; either may be NULL. The second has no secrets. */
+    bool live;
+    int64_t frame, pts_ns;
+    const char *file; /* NULL unless it is a still image. */
+    void *user;
+
+    /* The detector's, with the times and the output tensors. NULL if `interval` passed the frame by. */
+    abr_result *result;
+    const abr_error *error; /* NULL unless a model failed, or the frame was dropped or cancelled. */
+    const char *dropped;    /* Why a live frame did not run: "replaced" or "deadline". Otherwise NULL. */
+    bool has_outputs;       /* The result's tensors were asked for. */
+    size_t object_count;
+} abr_detections_info;
+
+/* Both are borrowed. The second is NULL past the last object. */
+ABR_SITE_API const abr_detections_info *abr_detections_describe(const abr_detections *detections);
+ABR_SITE_API const abr_detection *abr_detections_object(const abr_detections *detections, size_t index);
+
+/* The caller frees the result: the frame's line of JSON, without its end. NULL if memory ran out. */
+ABR_SITE_API char *abr_detections_json(const abr_detections *detections);
+
+ABR_SITE_API abr_detections *abr_detections_ref(abr_detections *detections);
+ABR_SITE_API void abr_detections_unref(abr_detections *detections); /* Accepts NULL. */
+
+#endif

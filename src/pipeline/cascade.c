@@ -1,0 +1,297 @@
+#include "cascade.h"
+
+#include "configs.h"
+#include "tracker.h"
+
+#include <string.h>
+
+#define MOST_OBJECTS 100000 /* The engine's limit. */
+
+static void override_channels(float channels[3], const GArray *given)
+{
+    for (guint i = 0; given && i < 3; i++)
+        channels[i] = (float)g_array_index(given, double, i);
+}
+
+static void override_settings(abr_settings *settings, const options *opts)
+{
+    if (opts->confidence != NOT_GIVEN)
+        settings->confidence = (float)opts->confidence;
+    if (opts->iou != NOT_GIVEN)
+        settings->iou = (float)opts->iou;
+    if (opts->pad != NOT_GIVEN)
+        settings->pad = (float)opts->pad;
+    if (opts->fit != NOT_GIVEN)
+        settings->fit = (abr_fit)opts->fit;
+    if (opts->order != NOT_GIVEN)
+        settings->order = (abr_order)opts->order;
+    if (opts->max_objects)
+        settings->max_objects = opts->max_objects;
+    settings->raw_outputs |= opts->outputs || opts->keep_outputs;
+    override_channels(settings->mean, opts->mean);
+    override_channels(settings->deviation, opts->deviation);
+}
+
+static abr_model_options placement(const options *opts)
+{
+    return (abr_model_options){ sizeof(abr_model_options), .backend = opts->backend, .device = opts->device,
+                                .precision = opts->precision, .provider_options = opts->provider_options };
+}
+
+abr_model_options cascade_model_options(const options *opts)
+{
+    abr_model_options first = placement(opts);
+    first.layout = (abr_layout)opts->layout;
+    first.labels_path = opts->labels;
+    first.describe_only = opts->user == FOR_INSPECT;
+    nvinfer_config_model_options(opts->primary, &first);
+    return first;
+}
+
+/* Adds a stage with the model at `path`, which is that of `shared` if it has one. */
+static bool add_stage(abr_cascade *cascade, const abr_cascade *shared, const char *path, const abr_model_options *how,
+                      GError **error)
+{
+    cascade_stage stage = { .path = path };
+    for (guint i = 0; shared && i < shared->stages->len; i++)
+        if (g_strcmp0(cascade_stage_at(shared, i)->path, path) == 0)
+            stage = (cascade_stage){ cascade_stage_at(shared, i)->model, path, .borrowed = true };
+    abr_error cause;
+    if (!stage.model && !(stage.model = abr_model_load(cascade->engine, path, how, &cause)))
+        return fail_library(error, &cause);
+    g_array_append_val(cascade->stages, stage);
+    const abr_model_info *info = abr_model_describe(stage.model);
+    if (info->native_problem && !stage.borrowed && !how->describe_only)
+        options_log(cascade->opts, "%s runs in %s, as %s: %s", path, info->kernels, info->backend,
+                    info->native_problem);
+    return true;
+}
+
+static bool set_up_first(abr_cascade *cascade, GError **error)
+{
+    const options *opts = cascade->opts;
+    cascade_stage *first = &g_array_index(cascade->stages, cascade_stage, 0);
+    cascade->model = first->model;
+    cascade->info = abr_model_describe(first->model);
+    cascade->gpu = cascade->info->device_name;
+    first->settings = &cascade->settings;
+    abr_model_settings(first->model, &cascade->settings);
+    if (cascade->info->frame_problem && !nvinfer_config_is_from_file(opts->primary))
+        return true;
+    first->config = bound_config_create(opts->primary, first->model, error);
+    if (!first->config || (opts->classes && !bound_config_keep_classes(first->config, opts->classes, error)))
+        return false;
+    cascade->settings = *bound_config_settings(first->config);
+    override_settings(&cascade->settings, opts);
+    cascade->has_outputs = bound_config_outputs_tensors(first->config) || opts->outputs || opts->keep_outputs;
+    cascade->confidence = cascade->settings.confidence;
+    if (opts->track && !bound_config_is_secondary(first->config))
+        cascade->settings.confidence = MIN(cascade->confidence, TRACKER_LOW_SCORE);
+    /* Objects of other classes must not take the places of those that are wanted. */
+    cascade->most_objects =
+        opts->classes && !bound_config_is_secondary(first->config) ? cascade->settings.max_objects : G_MAXINT;
+    if (cascade->most_objects != G_MAXINT)
+        cascade->settings.max_objects = MOST_OBJECTS;
+    return !opts->size || cascade_resize(cascade, &g_array_index(opts->size, double, 0), error);
+}
+
+static bool add_second_model(abr_cascade *cascade, const abr_cascade *shared, const char *path,
+                             const nvinfer_config *config, GError **error)
+{
+    abr_model_options how = placement(cascade->opts);
+    nvinfer_config_model_options(config, &how);
+    if (!add_stage(cascade, shared, path, &how, error))
+        return false;
+    cascade_stage *stage = &g_array_index(cascade->stages, cascade_stage, cascade->stages->len - 1);
+    stage->config = bound_config_create(config, stage->model, error);
+    stage->settings = stage->config ? bound_config_settings(stage->config) : NULL;
+    return stage->config;
+}
+
+/* `given` is CLASS=MODEL, or only MODEL for every class. */
+static bool add_classifier(abr_cascade *cascade, const abr_cascade *shared, const char *given, GError **error)
+{
+    const char *equals = g_file_test(given, G_FILE_TEST_EXISTS) ? NULL : strchr(given, '=');
+    g_autoptr(nvinfer_config) config = nvinfer_config_create();
+    nvinfer_config_set(config, "process-mode", "2", NULL);
+    if (equals) {
+        g_autofree char *name = g_strndup(given, (gsize)(equals - given));
+        const int class_id = bound_config_find_class(cascade_stage_at(cascade, 0)->config, name, error);
+        g_autofree char *number = g_strdup_printf("%d", class_id);
+        if (class_id < 0 || !nvinfer_config_set(config, "operate-on-class-ids", number, error))
+            return false;
+    }
+    return add_second_model(cascade, shared, equals ? equals + 1 : given, config, error);
+}
+
+static bool set_up(abr_cascade *cascade, const abr_cascade *shared, GError **error)
+{
+    const options *opts = cascade->opts;
+    if (!set_up_first(cascade, error))
+        return false;
+    if (!cascade_stage_at(cascade, 0)->config)
+        return true;
+    for (guint i = 0; i < opts->secondaries->len; i++) {
+        const nvinfer_config *config = opts->secondaries->pdata[i];
+        if (!add_second_model(cascade, shared, nvinfer_config_model_path(config), config, error))
+            return false;
+    }
+    for (guint i = 0; opts->classifiers && i < opts->classifiers->len; i++)
+        if (!add_classifier(cascade, shared, opts->classifiers->pdata[i], error))
+            return false;
+    for (guint i = 0; !opts->bayer.gamma && i < cascade->stages->len; i++) {
+        const float gamma =
+            abr_model_gamma(cascade_stage_at(cascade, i)->model, cascade_stage_at(cascade, i)->settings);
+        cascade->bayer.gamma = i ? MIN(cascade->bayer.gamma, gamma) : gamma;
+    }
+    return true;
+}
+
+static abr_cascade *allocate(const options *opts)
+{
+    abr_cascade *cascade = g_new(abr_cascade, 1);
+    *cascade = (abr_cascade){ opts, .settings = ABR_INIT(abr_settings), .bayer = opts->bayer,
+                              .stages = g_array_new(FALSE, FALSE, sizeof(cascade_stage)) };
+    g_mutex_init(&cascade->listening);
+    return cascade;
+}
+
+static void pass_on_span(const abr_span_info *span, void *context)
+{
+    abr_cascade *cascade = context;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&cascade->listening);
+    if (cascade->on_span)
+        cascade->on_span(span, cascade->span_context);
+}
+
+void cascade_listen(abr_cascade *cascade, abr_span_fn *on_span, void *context)
+{
+    abr_cascade *owner = cascade->owner;
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&owner->listening);
+    if (on_span || owner->span_context == context) {
+        owner->on_span = on_span;
+        owner->span_context = context;
+    }
+}
+
+abr_cascade *cascade_load(const options *opts, abr_cascade *shared, GError **error)
+{
+    g_autoptr(abr_cascade) cascade = allocate(opts);
+    const abr_engine_options engine = { sizeof engine, opts->threads, (size_t)opts->state_limit_mb * 1000000,
+                                        pass_on_span, cascade };
+    abr_error cause;
+    cascade->owner = shared ? shared->owner : cascade;
+    cascade->engine = shared ? shared->engine : abr_engine_create(&engine, &cause);
+    if (!cascade->engine) {
+        fail_library(error, &cause);
+        return NULL;
+    }
+    const abr_model_options how = cascade_model_options(opts);
+    const int64_t start_ns = abr_now_ns();
+    if (!add_stage(cascade, shared, opts->model, &how, error))
+        return NULL;
+    cascade->load_ns = abr_now_ns() - start_ns;
+    return set_up(cascade, shared, error) ? g_steal_pointer(&cascade) : NULL;
+}
+
+abr_cascade *cascade_around(const options *opts, abr_engine *engine, abr_model *model, GError **error)
+{
+    g_autoptr(abr_cascade) cascade = allocate(opts);
+    cascade->engine = engine;
+    const cascade_stage first = { model, opts->model, .borrowed = true };
+    g_array_append_val(cascade->stages, first);
+    return set_up(cascade, NULL, error) ? g_steal_pointer(&cascade) : NULL;
+}
+
+bool cascade_check_takes_frames(const abr_cascade *cascade, GError **error)
+{
+    abr_error cause = { ABR_UNSUPPORTED, "" };
+    g_snprintf(cause.message, sizeof cause.message, "%s: %s", cascade->opts->model ? cascade->opts->model : "the model",
+               cascade->info->frame_problem ? cascade->info->frame_problem : "");
+    return !cascade->info->frame_problem || fail_library(error, &cause);
+}
+
+abr_cascade *abr_cascade_load(abr_options *opts, abr_cascade *shared, abr_error *err)
+{
+    g_autoptr(GError) error = NULL;
+    const bool ready = options_check(opts, &error) && configs_read(opts, &error) &&
+                       (opts->model || fail_usage(&error, "there is no model: give --model, or --config"));
+    g_autoptr(abr_cascade) cascade = ready ? cascade_load(opts, shared, &error) : NULL;
+    if (cascade && cascade_check_takes_frames(cascade, &error))
+        return g_steal_pointer(&cascade);
+    options_fail(opts, err, error);
+    return NULL;
+}
+
+void abr_cascade_destroy(abr_cascade *cascade)
+{
+    if (!cascade)
+        return;
+    for (guint i = 0; i < cascade->stages->len; i++) {
+        bound_config_destroy(cascade_stage_at(cascade, i)->config);
+        if (!cascade_stage_at(cascade, i)->borrowed)
+            abr_model_destroy(cascade_stage_at(cascade, i)->model);
+    }
+    if (cascade->owner == cascade)
+        abr_engine_destroy(cascade->engine);
+    g_array_unref(cascade->stages);
+    g_mutex_clear(&cascade->listening);
+    g_free(cascade);
+}
+
+abr_model *abr_cascade_model(const abr_cascade *cascade)
+{
+    return cascade->model;
+}
+
+const char *abr_cascade_label(const abr_cascade *cascade, int class_id)
+{
+    return bound_config_label(cascade_stage_at(cascade, 0)->config, class_id);
+}
+
+bool cascade_resize(abr_cascade *cascade, const double size[2], GError **error)
+{
+    const abr_model_info *info = cascade->info;
+    cascade->settings.height = (int)size[0];
+    cascade->settings.width = (int)size[1];
+    const bool resized = cascade->settings.height != info->height || cascade->settings.width != info->width;
+    if (resized && info->height && !info->free_size)
+        return fail_usage(error, "--size is for models that leave their size open, and this one takes only %dx%d",
+                          info->height, info->width);
+    return true;
+}
+
+static void ignore(G_GNUC_UNUSED abr_result *result, G_GNUC_UNUSED void *context)
+{
+}
+
+int64_t cascade_warm_up(const abr_cascade *cascade, const abr_frame *frame, double tolerance, GError **error)
+{
+    const int width = cascade->settings.width, height = cascade->settings.height;
+    g_autofree uint8_t *zeros = frame ? NULL : g_malloc0_n(width, height);
+    abr_frame own = { sizeof own, ABR_FORMAT_GRAY8, width, height, .planes = { zeros }, .strides = { width } };
+    if (frame)
+        own = *frame;
+    own.release = NULL;
+    const abr_request request = { sizeof request, &own, .settings = &cascade->settings };
+    /* An incremental camera runs dense too: for --verify, or for want of room. */
+    abr_error cause;
+    g_autoptr(abr_result) result = abr_model_run(cascade->model, &request, &cause);
+    if (result && tolerance != NOT_GIVEN) {
+        const abr_incremental incremental = { sizeof incremental, .tolerance = (float)tolerance };
+        const abr_stream_options how = { sizeof how, ignore, .incremental = &incremental };
+        abr_stream *stream = abr_stream_create(cascade->model, &how, NULL);
+        if (stream && abr_stream_submit(stream, &request, NULL))
+            abr_stream_drain(stream);
+        abr_stream_destroy(stream);
+    }
+    return result ? MAX(abr_result_describe(result)->total_ns, 1) : fail_library(error, &cause);
+}
+
+char *cascade_hardware(const abr_cascade *cascade)
+{
+    const int threads = abr_engine_threads(cascade->engine);
+    return cascade->gpu
+               ? g_strdup_printf("%s, %s kernels", cascade->info->device_name, cascade->info->kernels)
+               : g_strdup_printf("%d thread%s, %s kernels", threads, threads == 1 ? "" : "s", cascade->info->kernels);
+}

@@ -1,0 +1,169 @@
+#include "pipeline/detections.h"
+
+abr_detections *detections_create(const abr_detections_info *info, GArray *objects)
+{
+    abr_detections *found = g_atomic_rc_box_new0(abr_detections);
+    found->info = *info;
+    found->info.name = g_strdup(info->name);
+    found->info.source = g_strdup(info->source);
+    found->info.file = g_strdup(info->file);
+    found->objects = objects ? objects : objects_create();
+    found->runs = g_array_new(FALSE, FALSE, sizeof(model_run));
+    return found;
+}
+
+static void clear(void *data)
+{
+    abr_detections *found = data;
+    for (guint i = 0; i < found->runs->len; i++)
+        abr_result_unref(g_array_index(found->runs, model_run, i).result);
+    g_array_unref(found->runs);
+    g_array_unref(found->objects);
+    g_clear_pointer(&found->output_files, g_ptr_array_unref);
+    g_free((char *)found->info.name);
+    g_free((char *)found->info.source);
+    g_free((char *)found->info.file);
+    g_free((abr_error *)found->info.error);
+}
+
+abr_detections *abr_detections_ref(abr_detections *found)
+{
+    return g_atomic_rc_box_acquire(found);
+}
+
+void abr_detections_unref(abr_detections *found)
+{
+    if (found)
+        g_atomic_rc_box_release_full(found, clear);
+}
+
+void detections_fail(abr_detections *found, const abr_error *cause)
+{
+    if (!found->info.error)
+        found->info.error = g_memdup2(cause, sizeof *cause);
+}
+
+bool detections_add_run(abr_detections *found, abr_result *result, const bound_config *r, int object)
+{
+    const abr_result_info *info = abr_result_describe(result);
+    const model_run run = { abr_result_ref(result), bound_config_unique_id(r), object,
+                            bound_config_outputs_tensors(r) };
+    g_array_append_val(found->runs, run);
+    if (info->error)
+        detections_fail(found, info->error);
+    if (info->error && info->error->code == ABR_DROPPED)
+        found->info.dropped = info->late ? "deadline" : "replaced";
+    return !info->error;
+}
+
+const abr_detections_info *abr_detections_describe(const abr_detections *found)
+{
+    return &found->info;
+}
+
+const abr_detection *abr_detections_object(const abr_detections *found, size_t index)
+{
+    return index < found->objects->len ? &g_array_index(found->objects, abr_detection, index) : NULL;
+}
+
+static json_t *class_as_json(int class_id, const char *label, float score)
+{
+    /* Eight decimals leave five digits of a score near 0.001, where mAP still needs their order. */
+    return json_pack("{si ss so}", "class", class_id, "label", label, "score",
+                     value_rounded(score, score < 0.01 ? 8 : 6));
+}
+
+static void add_if_set(json_t *object, const char *key, json_int_t number)
+{
+    if (number)
+        json_object_set_new(object, key, json_integer(number));
+}
+
+static json_t *attributes_as_json(const abr_detection *found)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < found->attribute_count; i++) {
+        const abr_attribute *a = &found->attributes[i];
+        json_t *item = class_as_json(a->class_id, a->label, a->score);
+        add_if_set(item, "model", a->model_id);
+        json_array_append_new(list, item);
+    }
+    return list;
+}
+
+static json_t *object_as_json(const abr_detection *found)
+{
+    json_t *object = class_as_json(found->class_id, found->label, found->score), *box = json_array();
+    for (size_t side = 0; side < G_N_ELEMENTS(found->box); side++)
+        json_array_append_new(box, value_rounded(found->box[side], 2));
+    json_object_set_new(object, "box", box);
+    add_if_set(object, "model", found->model_id);
+    add_if_set(object, "track", found->track_id);
+    if (found->parent != ABR_NO_PARENT)
+        json_object_set_new(object, "parent", json_integer(found->parent));
+    if (found->attributes)
+        json_object_set_new(object, "attributes", attributes_as_json(found));
+    return object;
+}
+
+static json_t *outputs_as_json(const abr_result *result, const GPtrArray *files)
+{
+    json_t *outputs = json_array();
+    const abr_tensor *tensor;
+    for (size_t i = 0; (tensor = abr_result_output(result, i)); i++) {
+        json_t *output = value_tensor(tensor);
+        if (files)
+            json_object_set_new(output, "file", value_text(files->pdata[i]));
+        else if (abr_tensor_bytes(tensor) <= LINE_MOST_ELEMENTS * abr_type_size(tensor->type))
+            json_object_set_new(output, "data", value_elements(tensor));
+        json_array_append_new(outputs, output);
+    }
+    return outputs;
+}
+
+static void add_launch(json_t *line, const abr_device_times *device)
+{
+    const device_times times = { device->upload_ns, device->launch_ns, device->compute_ns, device->download_ns };
+    json_object_set_new(line, "device_ms", value_device_ms(times));
+    json_object_set_new(line, "launch_size", json_integer(device->launch_size));
+}
+
+static void add_times(json_t *line, const abr_result_info *info)
+{
+    json_object_set_new(line, "work", value_rounded(info->work, 4));
+    json_object_set_new(line, "latency_ms",
+                        json_pack("{so so so so so}", "total", value_ms(info->total_ns), "queue",
+                                  value_ms(info->queue_ns), "pre", value_ms(info->pre_ns), "infer",
+                                  value_ms(info->infer_ns), "post", value_ms(info->post_ns)));
+    if (info->device)
+        add_launch(line, info->device);
+    if (info->late)
+        json_object_set_new(line, "late", json_true());
+}
+
+char *abr_detections_json(const abr_detections *found)
+{
+    const abr_detections_info *head = &found->info;
+    const abr_result *result = head->result && !abr_result_describe(head->result)->error ? head->result : NULL;
+    json_t *line = json_pack("{si sI sI}", "camera", head->camera, "frame", (json_int_t)head->frame, "pts_ns",
+                             (json_int_t)head->pts_ns);
+    if (head->name)
+        json_object_set_new(line, "name", value_text(head->name));
+    if (head->source)
+        json_object_set_new(line, "source", value_text(head->source));
+    if (head->live)
+        json_object_set_new(line, "live", json_true());
+    if (head->file)
+        json_object_set_new(line, "file", value_text(head->file));
+    if (head->dropped)
+        json_object_set_new(line, "dropped", json_string(head->dropped));
+    if (result)
+        add_times(line, abr_result_describe(result));
+    json_t *objects = json_array();
+    for (guint i = 0; i < found->objects->len; i++)
+        json_array_append_new(objects, object_as_json(abr_detections_object(found, i)));
+    json_object_set_new(line, "objects", objects);
+    if (result && head->has_outputs && abr_result_describe(result)->output_count)
+        json_object_set_new(line, "outputs", outputs_as_json(result, found->output_files));
+    return value_line(line);
+}

@@ -1,0 +1,38 @@
+/* All that came of one frame, and its line of JSON. */
+#ifndef PIPELINE_DETECTIONS_H
+#define PIPELINE_DETECTIONS_H
+
+#include "pipeline/bound_config.h"
+#include "util/values.h"
+
+/* The most values of a tensor that a line holds. */
+#define LINE_MOST_ELEMENTS 4096
+
+/* One request of one model. */
+typedef struct {
+    abr_result *result;
+    int model_id;
+    int object;       /* The index of the one that it ran on, or ABR_NO_PARENT for the whole frame. */
+    bool has_outputs; /* Its config asks for its tensors. */
+} model_run;
+
+struct abr_detections {
+    abr_detections_info info;
+    GArray *objects;         /* Of abr_detection. */
+    GArray *runs;            /* Of model_run. */
+    int64_t detected_ns;     /* When the stages after the detector began. */
+    GPtrArray *output_files; /* Where the detector's tensors were saved, if they were. A line then leaves them out. */
+};
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(abr_detections, abr_detections_unref)
+
+/* The caller owns the result. Copies the texts of `info`, and takes `objects`, which may be NULL. */
+abr_detections *detections_create(const abr_detections_info *info, GArray *objects);
+
+/* Keeps a reference to `result`. False if that is a failed one. */
+bool detections_add_run(abr_detections *found, abr_result *result, const bound_config *r, int object);
+
+/* The first failure stays. */
+void detections_fail(abr_detections *found, const abr_error *cause);
+
+#endif

@@ -1,0 +1,85 @@
+#include "pipeline/objects.h"
+
+static char *label_of(const abr_object *object)
+{
+    return object->label ? g_utf8_make_valid(object->label, -1) : g_strdup_printf("%d", object->class_id);
+}
+
+static void clear_object(void *item)
+{
+    abr_detection *found = item;
+    g_free((char *)found->label);
+    for (size_t i = 0; i < found->attribute_count; i++)
+        g_free((char *)found->attributes[i].label);
+    g_free((void *)found->attributes);
+}
+
+GArray *objects_create(void)
+{
+    GArray *objects = g_array_new(FALSE, FALSE, sizeof(abr_detection));
+    g_array_set_clear_func(objects, clear_object);
+    return objects;
+}
+
+abr_detection *objects_add(GArray *objects, const abr_object *object, int model_id, int parent)
+{
+    const float *box = object->box;
+    const abr_detection found = {
+        model_id,        object->class_id, object->score, label_of(object), { box[0], box[1], box[2], box[3] },
+        .parent = parent
+    };
+    g_array_append_val(objects, found);
+    return &g_array_index(objects, abr_detection, objects->len - 1);
+}
+
+void objects_add_result(GArray *objects, const abr_result *result, int model_id)
+{
+    const abr_object *object;
+    for (size_t i = 0; (object = abr_result_object(result, i)); i++)
+        objects_add(objects, object, model_id, ABR_NO_PARENT);
+}
+
+void object_add_attribute(abr_detection *found, const abr_object *object, int model_id)
+{
+    abr_attribute *all = g_renew(abr_attribute, (abr_attribute *)found->attributes, found->attribute_count + 1);
+    all[found->attribute_count++] = (abr_attribute){ model_id, object->class_id, object->score, label_of(object) };
+    found->attributes = all;
+}
+
+void object_copy_attributes(abr_detection *to, const abr_detection *from)
+{
+    for (size_t i = 0; i < from->attribute_count; i++) {
+        const abr_attribute *a = &from->attributes[i];
+        object_add_attribute(to, &(abr_object){ a->class_id, a->score, .label = a->label }, a->model_id);
+    }
+}
+
+GArray *objects_copy(const GArray *objects)
+{
+    GArray *copy = objects_create();
+    g_array_append_vals(copy, objects->data, objects->len);
+    for (guint i = 0; i < copy->len; i++) {
+        abr_detection *found = &g_array_index(copy, abr_detection, i);
+        found->label = g_strdup(found->label);
+        found->attributes = NULL;
+        found->attribute_count = 0;
+        object_copy_attributes(found, &g_array_index(objects, abr_detection, i));
+    }
+    return copy;
+}
+
+GArray *objects_take_weak(GArray *objects, float confidence)
+{
+    GArray *weak = objects_create();
+    guint kept = 0;
+    for (guint i = 0; i < objects->len; i++) {
+        const abr_detection found = g_array_index(objects, abr_detection, i);
+        g_array_index(objects, abr_detection, i) = (abr_detection){ 0 };
+        if (found.score > confidence)
+            g_array_index(objects, abr_detection, kept++) = found;
+        else
+            g_array_append_val(weak, found);
+    }
+    g_array_set_size(objects, kept);
+    return weak;
+}

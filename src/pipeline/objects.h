@@ -1,0 +1,24 @@
+/* A frame's objects: a detector's, with what the tracker and second models add to them. */
+#ifndef PIPELINE_OBJECTS_H
+#define PIPELINE_OBJECTS_H
+
+#include <abreast/detections.h>
+#include <glib.h>
+
+/* The caller owns each result: an array of abr_detection, which owns all that they point to. */
+GArray *objects_create(void);
+GArray *objects_copy(const GArray *objects);
+
+/* Moves those that score no more than `confidence` to the result. None may have a parent. */
+GArray *objects_take_weak(GArray *objects, float confidence);
+
+/* The result is valid until the next is added. */
+abr_detection *objects_add(GArray *objects, const abr_object *object, int model_id, int parent);
+/* All of a result's objects, without a parent. */
+void objects_add_result(GArray *objects, const abr_result *result, int model_id);
+
+/* From a classifier's object. */
+void object_add_attribute(abr_detection *found, const abr_object *object, int model_id);
+void object_copy_attributes(abr_detection *to, const abr_detection *from);
+
+#endif

@@ -1,0 +1,172 @@
+#include "option_table.h"
+
+#define FOR_ALL (FOR_RUNNING | FOR_INSPECT)
+#define FOR_RUNNING (FOR_CAMERAS | FOR_INFER | FOR_BENCH | FOR_SERVE)
+#define FOR_PIPELINES (FOR_RUN | FOR_ELEMENT | FOR_SERVED_MODEL)
+#define FOR_DETECTORS (FOR_PIPELINES | FOR_PLAN)
+#define FOR_SENSORS (FOR_CAMERAS | FOR_ELEMENT)
+
+#define DEFAULT_PRELOAD_LIMIT_MB 4096
+#define DEFAULT_PLAN_FRAMES 40
+#define DEFAULT_TIMEOUT_MS 10000
+#define DEFAULT_RETRY_MS 5000
+#define DEFAULT_VERIFY_INTERVAL 10
+
+const char *options_fit_name(int fit)
+{
+    static const char *const names[] = { [ABR_FIT_LETTERBOX] = "letterbox",
+                                         [ABR_FIT_TOP_LEFT] = "top-left",
+                                         [ABR_FIT_STRETCH] = "stretch",
+                                         [ABR_FIT_CROP] = "crop" };
+    return (size_t)fit < G_N_ELEMENTS(names) ? names[fit] : NULL;
+}
+
+const char *options_order_name(int order)
+{
+    return order == ABR_ORDER_RGB ? "rgb" : order == ABR_ORDER_BGR ? "bgr" : NULL;
+}
+
+static const char *layout_name(int layout)
+{
+    return abr_layout_name((abr_layout)layout);
+}
+
+static const char *arrangement_name(int arrangement)
+{
+    return abr_arrangement_name((abr_arrangement)arrangement);
+}
+
+static const char *transport_name(int transport)
+{
+    static const char *const names[] = { [RTSP_AUTO] = "auto", [RTSP_TCP] = "tcp", [RTSP_UDP] = "udp" };
+    return (size_t)transport < G_N_ELEMENTS(names) ? names[transport] : NULL;
+}
+
+/* The designator lets a row leave out the members after its help. */
+#define FIELD(member) .offset = offsetof(options, member)
+
+const option option_table[] = {
+    { "model", "FILE", FOR_RUN, FIELD(model), read_text, .help = NULL },
+    { "conf", "SCORE", FOR_DETECTORS, FIELD(confidence), read_real, "Keep objects that score above this (0.25)", 0, 1,
+      .usual = NOT_GIVEN, .alias = "confidence" },
+    { "iou", "OVERLAP", FOR_DETECTORS, FIELD(iou), read_real,
+      "Drop a box that overlaps a better one by more (the model's own)", 0, 1, .usual = NOT_GIVEN },
+    { "max-objects", "N", FOR_DETECTORS, FIELD(max_objects), read_int, "Keep at most N objects a frame", 1, 1e6 },
+    { "classes", "CLASS,...", FOR_DETECTORS, FIELD(classes), read_names, "Keep only these, by name or number" },
+    { "fps", "N[,N...]", FOR_PIPELINES, FIELD(rates_hz), read_reals,
+      "Run at most N frames a second of each camera; 0 for all", 0, 1e6 },
+    { "name", "NAME,...", FOR_RUN | FOR_ELEMENT, FIELD(camera_names), read_camera_names,
+      "A name for each camera, in their order", .alias = "camera-names" },
+    { "classify", "[CLASS=]MODEL", FOR_PIPELINES, FIELD(classifiers), read_texts,
+      "Run a second model on each object of that class; again for more" },
+    { "track", NULL, FOR_PIPELINES, FIELD(track), read_truth, "Give each object an id that lasts from frame to frame" },
+    { "labels", "FILE", FOR_DETECTORS | FOR_INSPECT, FIELD(labels), read_text, "Class names, one a line" },
+    { "size", "HxW", FOR_DETECTORS, FIELD(size), read_size, "Input size, for a model that leaves it open", 1,
+      ABR_MAX_FRAME_SIDE },
+
+    { "sources", "FILE", FOR_RUN, FIELD(source_list), read_text, "More sources, one a line" },
+    { "shard", "I/N", FOR_RUN, FIELD(shard), read_shard, "Run only the sources that fall to process I of N, from 0", 0,
+      4096 },
+    { "config", "FILE", FOR_RUN, FIELD(configs), read_texts, "An nvinfer config file; again for each secondary" },
+    { "frames", "N", FOR_RUN, FIELD(frames), read_int, "Stop after N frames per source", 1, G_MAXINT },
+    { "frames", "N", FOR_PLAN, FIELD(frames), read_int,
+      "Measure on the first N frames of each source (" G_STRINGIFY(DEFAULT_PLAN_FRAMES) ")", 1, 10000,
+      .usual = DEFAULT_PLAN_FRAMES },
+    { "preload-limit", "MB", FOR_PLAN, FIELD(preload_limit_mb), read_int,
+      "Most memory that those frames may take (" G_STRINGIFY(DEFAULT_PRELOAD_LIMIT_MB) ")", 1, G_MAXINT,
+      .usual = DEFAULT_PRELOAD_LIMIT_MB },
+    { "trigger", "HZ", FOR_RUN, FIELD(trigger_hz), read_real, "Replay files as cameras on one trigger", 0.001, 1e6 },
+    { "preload", NULL, FOR_RUN, FIELD(preload), read_truth, "Decode every frame before running any" },
+    { "preload-limit", "MB", FOR_RUN, FIELD(preload_limit_mb), read_int,
+      "Most memory that --preload may take (" G_STRINGIFY(DEFAULT_PRELOAD_LIMIT_MB) ")", 1, G_MAXINT,
+      .usual = DEFAULT_PRELOAD_LIMIT_MB },
+    { "save", "PATH", FOR_RUN, FIELD(save), read_text, "Draw the boxes: a folder, a video or a picture" },
+    { "outputs", "DIR", FOR_RUN, FIELD(outputs), read_text, "Write each frame's output tensors as .npy" },
+
+    { "incremental", "TOLERANCE", FOR_DETECTORS, FIELD(tolerance), read_real, "Compute only what changed; 0 is exact",
+      0, ABR_MAX_TOLERANCE, .implied = ABR_DEFAULT_TOLERANCE, .usual = NOT_GIVEN, .alias = "tolerance" },
+    { "lifetime", "FRAMES", FOR_DETECTORS, FIELD(lifetime), read_int,
+      "The longest that an error can live (" G_STRINGIFY(ABR_DEFAULT_LIFETIME) ")", ABR_MIN_LIFETIME, ABR_MAX_LIFETIME,
+      .usual = ABR_DEFAULT_LIFETIME },
+    { "state-limit", "MB", FOR_CAMERAS, FIELD(state_limit_mb), read_int,
+      "Most memory for all cameras' state (1/4 of RAM)", 1, G_MAXINT },
+    { "verify", "N", FOR_RUN, FIELD(verify_interval), read_int, "Compare one frame in N with a dense run", 1, G_MAXINT,
+      .implied = DEFAULT_VERIFY_INTERVAL },
+    { "show-changes", NULL, FOR_RUN, FIELD(show_changes), read_truth, "With --save, tint what was computed again" },
+
+    { "deadline-ms", "MS", FOR_PLAN, FIELD(deadline_ms), read_real,
+      "The longest from capture to a tick's end (a frame's period)", 0.001, ABR_MAX_DEADLINE_NS / 1e6 },
+    { "deadline-ms", "MS[,MS...]", FOR_RUN | FOR_ELEMENT, FIELD(deadlines_ms), read_reals,
+      "The latency to plan for; live frames that cannot meet it are dropped", 0, ABR_MAX_DEADLINE_NS / 1e6,
+      .alias = "deadline" },
+    { "priority", "N[,N...]", FOR_RUN | FOR_ELEMENT, FIELD(priorities), read_ints,
+      "Each camera's share under overload (1)", 1, ABR_MAX_PRIORITY, .usual = 1 },
+    { "group", "N[,N...]", FOR_RUN | FOR_ELEMENT, FIELD(groups), read_ints,
+      "Cameras with one number, not 0, share a trigger", 0, G_MAXINT },
+    { "arrangement", "NAME", FOR_RUN, FIELD(arrangement), read_word, "auto, per-core, all-cores or batch",
+      .word = arrangement_name },
+    { "rtsp-transport", "NAME", FOR_CAMERAS, FIELD(rtsp_transport), read_word, "auto, tcp or udp",
+      .word = transport_name },
+    { "camera-timeout-ms", "MS", FOR_CAMERAS, FIELD(reconnect.timeout_ms), read_int,
+      "Reconnect after this long without a frame; 0 never (" G_STRINGIFY(DEFAULT_TIMEOUT_MS) ")", 0, G_MAXINT,
+      .usual = DEFAULT_TIMEOUT_MS },
+    { "camera-retry-ms", "MS", FOR_CAMERAS, FIELD(reconnect.retry_ms), read_int,
+      "The longest pause between attempts (" G_STRINGIFY(DEFAULT_RETRY_MS) ")", 1, G_MAXINT,
+      .usual = DEFAULT_RETRY_MS },
+    { "camera-attempts", "N", FOR_CAMERAS, FIELD(reconnect.attempts), read_int,
+      "Give a camera up after N faults in a row; 0 never", 0, G_MAXINT, .usual = NOT_GIVEN },
+    { "fps", "HZ", FOR_PLAN, FIELD(fps), read_real, "The cameras' frame rate (the sources' own)", 0.001, 1e6 },
+    { "cameras", "N", FOR_PLAN, FIELD(planned_cameras), read_int, "The cameras wanted (one for each source)", 1,
+      MOST_PLANNED_CAMERAS },
+
+    { "trace", "FILE", FOR_RUN, FIELD(trace), read_text, "Write a timeline for Perfetto" },
+    { "report", "FILE.html", FOR_CAMERAS | FOR_BENCH, FIELD(report), read_text,
+      "Write a page with the plots and the verdict" },
+    { "metrics", "[HOST:]PORT", FOR_RUN, FIELD(metrics), read_text,
+      "Serve Prometheus metrics, on loopback unless HOST says" },
+
+    { "layout", "NAME", FOR_DETECTORS | FOR_INSPECT, FIELD(layout), read_word,
+      "How outputs become objects, or raw for none", .word = layout_name },
+    { "fit", "HOW", FOR_DETECTORS, FIELD(fit), read_word, "letterbox, top-left, stretch or crop",
+      .word = options_fit_name, .usual = NOT_GIVEN },
+    { "channels", "ORDER", FOR_DETECTORS, FIELD(order), read_word, "rgb or bgr", .word = options_order_name,
+      .usual = NOT_GIVEN },
+    { "mean", "A[,B,C]", FOR_DETECTORS, FIELD(mean), read_channels, "Subtract this from pixels, which are 0 to 255",
+      -1e6, 1e6 },
+    { "std", "A[,B,C]", FOR_DETECTORS, FIELD(deviation), read_channels, "Then divide them by this", 1e-6, 1e6 },
+    { "pad", "N", FOR_DETECTORS, FIELD(pad), read_real, "Grey level of the padding", 0, 255, .usual = NOT_GIVEN },
+
+    { "bayer-stride", "BYTES", FOR_SENSORS, FIELD(bayer.stride), read_int, "From one row of a Bayer frame to the next",
+      1, 1 << 20 },
+    { "bayer-shift", "N", FOR_SENSORS, FIELD(bayer.shift), read_int, "Bits under the sample in each Bayer word", 0, 6,
+      .usual = NOT_GIVEN },
+    { "black-level", "N", FOR_SENSORS, FIELD(bayer.black_level), read_real, "The Bayer sample that means no light (0)",
+      0, G_MAXUINT16 },
+    { "white-balance", "R,G,B", FOR_SENSORS, FIELD(bayer.gains), read_channels, "Gains for Bayer samples (1)", 0.001,
+      65536 },
+    { "gamma", "G", FOR_SENSORS, FIELD(bayer.gamma), read_real,
+      "Encode Bayer samples (2.2; 1 with --config or --layout raw)", 1, 4 },
+
+    { "batch", "N,N...", FOR_BENCH, FIELD(batches), read_ints, "Batch sizes to time (1)", 1, ABR_MAX_DEPTH },
+    { "size", "HxW,HxW...", FOR_BENCH, FIELD(sizes), read_sizes, "Input sizes, for a model that leaves them open", 1,
+      ABR_MAX_FRAME_SIDE },
+    { "runs", "N", FOR_BENCH, FIELD(runs), read_int, "Timed runs of each (as many as fit in 2 s)", 1, 1e7 },
+    { "layers", NULL, FOR_BENCH, FIELD(layers), read_truth, "Time every step as well" },
+
+    { "threads", "N", FOR_RUNNING | FOR_ELEMENT, FIELD(threads), read_int, "Worker threads (every core allowed)", 1,
+      ABR_MAX_THREADS },
+    { "backend", "NAME", FOR_ALL | FOR_ELEMENT, FIELD(backend), read_text,
+      "What runs the model: native, or ONNX Runtime as ort[:cpu|cuda|tensorrt|openvino] (native, if it can)" },
+    { "provider-options", "NAME=VALUE,...", (FOR_ALL & ~FOR_SERVE) | FOR_ELEMENT, FIELD(provider_options), read_text,
+      "Options for ONNX Runtime's provider" },
+    { "device", "NAME", (FOR_ALL & ~FOR_BENCH) | FOR_ELEMENT, FIELD(device), read_text,
+      "Where it runs: cpu, cuda or cuda:N (cpu)" },
+    { "precision", "NAME", (FOR_ALL & ~FOR_BENCH) | FOR_ELEMENT, FIELD(precision), read_text,
+      "Its arithmetic: fp32, or fp16 on a GPU (fp32)" },
+    { "device", "NAME,NAME...", FOR_BENCH, FIELD(devices), read_names, "Where it runs: cpu, cuda or cuda:N (cpu)" },
+    { "precision", "NAME,NAME...", FOR_BENCH, FIELD(precisions), read_names,
+      "Its arithmetic: fp32, or fp16 on a GPU (fp32)" },
+    { "pin-limit", "MB", FOR_CAMERAS | FOR_BENCH, FIELD(pin_limit_mb), read_int,
+      "Most memory to pin for a GPU's uploads (1/4 of RAM)", 0, G_MAXINT, .usual = NOT_GIVEN },
+    { 0 },
+};

@@ -1,0 +1,132 @@
+/* The values of the options. They are declared in option_table.c, once for every front. */
+#ifndef PIPELINE_OPTIONS_H
+#define PIPELINE_OPTIONS_H
+
+#include "pipeline/nvinfer/config.h"
+#include "util/failure.h"
+
+#include <abreast/options.h>
+
+#define NOT_GIVEN (-1)
+#define MOST_PLANNED_CAMERAS 1024
+
+/* Who takes an option: a command, the element, or a served model's config. C and Python take those of `run`. */
+typedef enum {
+    FOR_RUN = 1,
+    FOR_INFER = 2,
+    FOR_INSPECT = 4,
+    FOR_BENCH = 8,
+    FOR_PLAN = 16,
+    FOR_SERVE = 32,
+    FOR_ELEMENT = 64,
+    FOR_SERVED_MODEL = 128,
+} option_users;
+
+/* What the caps of a Bayer source leave unsaid. */
+typedef struct {
+    int stride;
+    int shift; /* NOT_GIVEN. */
+    double black_level, gamma;
+    GArray *gains; /* Of double: three. */
+} bayer_options;
+
+typedef enum { RTSP_AUTO, RTSP_TCP, RTSP_UDP } rtsp_transport;
+
+/* How long a live camera is waited for. */
+typedef struct {
+    int timeout_ms; /* For a frame. 0: for ever. */
+    int retry_ms;   /* The longest pause between attempts to connect. */
+    int attempts;   /* The faults in a row, with no frame between them, that end a camera. 0: no limit. */
+} reconnect_options;
+
+typedef struct {
+    int index, count;
+} shard_options;
+
+/* A field that was not given has its row's `usual` value, which is zero unless it is noted. */
+typedef struct abr_options {
+    option_users user;
+    abr_spelling spelling;
+    abr_log_fn *log;
+    void *log_context;
+    /* May be NULL. Shows `text`, after a bar unless `fraction` is negative. A NULL text takes it away. */
+    void (*show_progress)(double fraction, const char *text);
+
+    char *model;
+    GPtrArray *configs, *classifiers; /* Of strings; NULL if there are none. */
+    char *backend, *provider_options, *device, *precision, *labels;
+    int threads;
+    int layout; /* An abr_layout. */
+
+    /* What configs_read() makes of those. */
+    nvinfer_config *primary;
+    GPtrArray *secondaries; /* Of nvinfer_config. */
+
+    GPtrArray *cameras, *camera_names; /* Of strings, by camera number. A name may be NULL, and so may the list. */
+    char *source_list;
+    shard_options shard;
+
+    /* What camera_list_complete() makes of those. */
+    GStrv sources;       /* The cameras that fall to this shard. */
+    int *camera_numbers; /* Each one's place among them all, which is what users see. */
+
+    double confidence, iou, pad; /* NOT_GIVEN. */
+    int fit, order;              /* An abr_fit and an abr_order, or NOT_GIVEN. */
+    int max_objects;
+    GStrv classes;
+    int track;
+    bool keep_outputs;               /* Set by a front that hands the tensors over in memory. */
+    GArray *size, *mean, *deviation; /* Of double: two, three and three. */
+
+    int frames;
+    int preload, preload_limit_mb;
+    double trigger_hz;
+    int pin_limit_mb; /* NOT_GIVEN. */
+    char *save, *outputs;
+    bayer_options bayer;
+
+    double tolerance; /* NOT_GIVEN without --incremental. */
+    int lifetime, state_limit_mb, verify_interval, show_changes;
+
+    GArray *rates_hz, *deadlines_ms, *priorities, *groups; /* Of double: one for all cameras, or one for each. */
+    char *trace, *report, *metrics;
+    int arrangement;    /* An abr_arrangement. */
+    int rtsp_transport; /* An rtsp_transport. */
+    reconnect_options reconnect;
+
+    /* For `plan`. */
+    double fps, deadline_ms;
+    int planned_cameras;
+    GPtrArray *for_run; /* Of strings: "--name=value" for each option given whose value `run` reads the same way. */
+
+    /* For `bench`. */
+    GArray *batches, *sizes; /* Of double. A size is two: the height and the width. */
+    GStrv devices, precisions;
+    int runs, layers;
+} options;
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(options, abr_options_destroy)
+
+/* The caller owns the result, which takes the options that `user` does. */
+options *options_create(option_users user, abr_spelling spelling);
+
+/* Refuses an option that is given without the one that it depends on. */
+bool options_check(const options *opts, GError **error);
+
+/* That camera number's value of an option that has one for each; 0 if it was not given. */
+double options_for_camera(const GArray *values, int camera);
+const char *options_camera_name(const options *opts, int camera); /* Borrowed; NULL if it has none. */
+
+/* Messages are written with flags. The caller owns the result, in which they have the caller's own spelling. */
+char *options_respell(const options *opts, const char *message);
+
+void options_log(const options *opts, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* For a public function: sets `err`, which may be NULL, from `error`, and returns false. */
+bool options_fail(const options *opts, abr_error *err, const GError *error);
+
+/* The words that --fit and --channels take; NULL past the last. */
+const char *options_fit_name(int fit);
+const char *options_order_name(int order);
+
+#endif
