@@ -52,11 +52,8 @@ static void lay_out_outputs(abr_result *r, bump_allocator *c)
     for (size_t i = 0; i < graph->output_count; i++) {
         const abr_value *value = graph->outputs[i];
         char *data = bump(c, r->compiled->plan->samples, abr_value_bytes(value));
-        abr_tensor *output = &r->outputs[i];
-        *output = (abr_tensor){ sizeof *output, r->model->network.declared_outputs[i].name, value->type,
-                                value->shape.rank, .data = data };
-        memcpy(output->dims, value->shape.dims, value->shape.rank * sizeof output->dims[0]);
-        output->dims[0] *= r->compiled->plan->samples;
+        r->outputs[i] = abr_tensor_of(value->type, &value->shape, r->compiled->plan->samples, data);
+        r->outputs[i].name = r->model->network.declared_outputs[i].name;
         for (int64_t sample = 0; data && sample < r->compiled->plan->samples; sample++)
             r->samples[sample].outputs[i] = data + sample * abr_value_bytes(value);
     }

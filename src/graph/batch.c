@@ -7,9 +7,9 @@
 typedef struct {
     int64_t samples;
     const abr_value **twins; /* By the id of a value in the whole. */
-} proof;
+} comparison;
 
-static bool is_stacked(const proof *p, const abr_value *whole, const abr_value *single)
+static bool is_stacked(const comparison *p, const abr_value *whole, const abr_value *single)
 {
     abr_shape shape = single->shape;
     shape.dims[0] *= p->samples;
@@ -41,7 +41,7 @@ static bool is_shared(const abr_node *node, size_t slot)
     return product && slot == ABR_IN_BIAS;
 }
 
-static bool input_follows(const proof *p, const abr_node *node, size_t slot, const abr_value *single)
+static bool input_follows(const comparison *p, const abr_node *node, size_t slot, const abr_value *single)
 {
     const abr_value *whole = node->inputs[slot];
     const abr_shape *out = &node->output->shape;
@@ -119,7 +119,7 @@ static bool acts_alike(const abr_node *a, const abr_node *b)
 
 bool abr_graph_is_batch_of(abr_graph *whole, const abr_graph *single, int64_t samples)
 {
-    const proof p = { samples, abr_graph_alloc(whole, whole->value_count, sizeof *p.twins) };
+    const comparison p = { samples, abr_graph_alloc(whole, whole->value_count, sizeof *p.twins) };
     if (!p.twins)
         return false;
     for (size_t i = 0; i < whole->input_count; i++)

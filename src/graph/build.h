@@ -40,7 +40,4 @@ abr_value *abr_build_matmul(abr_graph *g, abr_value *a, abr_value *b, bool trans
 /* Fails the graph unless `x` is float32, or a compact constant. */
 bool abr_build_needs_float(abr_graph *g, const abr_value *x);
 
-/* Whether `x` is a run of neighbours along `axis` of its producer's input, and all of the other axes. */
-bool abr_value_is_slice(const abr_value *x, int axis);
-
 #endif

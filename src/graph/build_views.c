@@ -46,7 +46,8 @@ static bool only_slices(const abr_shape *from, const abr_mapping *mapping, const
     return true;
 }
 
-bool abr_value_is_slice(const abr_value *x, int axis)
+/* Whether `x` is a run of neighbours along `axis` of its producer's input, and all of the other axes. */
+static bool is_slice(const abr_value *x, int axis)
 {
     return abr_value_is(x, ABR_VIEW) &&
            only_slices(&x->producer->inputs[0]->shape, &x->producer->mapping, &x->shape, axis);
@@ -146,8 +147,7 @@ abr_value *abr_build_broadcast(abr_graph *g, abr_value *x, abr_shape shape)
 
 static bool continues(const abr_value *part, const abr_value *next, int axis)
 {
-    return abr_value_is_slice(part, axis) && abr_value_is_slice(next, axis) &&
-           part->producer->inputs[0] == next->producer->inputs[0] &&
+    return is_slice(part, axis) && is_slice(next, axis) && part->producer->inputs[0] == next->producer->inputs[0] &&
            part->producer->mapping.start[axis] + part->shape.dims[axis] == next->producer->mapping.start[axis];
 }
 

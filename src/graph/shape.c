@@ -60,6 +60,14 @@ abr_shape abr_shape_of(const abr_tensor *tensor)
     return shape;
 }
 
+abr_tensor abr_tensor_of(abr_type type, const abr_shape *shape, int64_t samples, const void *data)
+{
+    abr_tensor tensor = { sizeof tensor, NULL, type, shape->rank, .data = data };
+    for (int i = 0; i < shape->rank; i++)
+        tensor.dims[i] = shape->dims[i] * (i ? 1 : samples);
+    return tensor;
+}
+
 size_t abr_tensor_bytes(const abr_tensor *tensor)
 {
     const abr_shape shape = abr_shape_of(tensor);

@@ -35,6 +35,8 @@ bool abr_shape_equal(const abr_shape *a, const abr_shape *b);
 /* NumPy's rule; false if they do not fit. `result` may be either. */
 bool abr_shape_broadcast(const abr_shape *a, const abr_shape *b, abr_shape *result);
 abr_shape abr_shape_of(const abr_tensor *tensor);
+/* A nameless tensor of `samples` of that shape, stacked along the first axis. */
+abr_tensor abr_tensor_of(abr_type type, const abr_shape *shape, int64_t samples, const void *data);
 
 /* As "1x3x640x640", with "?" for a free size. Use it within one expression: abr_shape_text(&s).text */
 typedef struct {

@@ -56,8 +56,8 @@ static void capture(abr_simulation *sim, abr_simulated_camera *c)
         submit(sim, c, sim->now_ns);
         return;
     }
-    c->displaced += c->holds;
-    c->holds = true;
+    c->displaced += c->has_pending;
+    c->has_pending = true;
     c->pending_ns = sim->now_ns;
 }
 
@@ -80,7 +80,7 @@ static double duration_ns(const abr_simulation *sim, const abr_queued_request *j
 /* A pending frame goes on at once. One that comes during the callback waits for it. */
 static void hand_over(abr_simulation *sim, abr_simulated_camera *c)
 {
-    c->returns_ns = sim->now_ns + (c->holds ? 0 : CALLBACK_NS);
+    c->returns_ns = sim->now_ns + (c->has_pending ? 0 : CALLBACK_NS);
 }
 
 static void end_job(abr_simulation *sim, abr_simulated_camera *leader)
@@ -143,7 +143,7 @@ static void advance(abr_simulation *sim, int64_t end_ns)
 
 static int64_t under_way(const abr_simulated_camera *c)
 {
-    return c->holds + (c->request && !c->returns_ns);
+    return c->has_pending + (c->request && !c->returns_ns);
 }
 
 void abr_simulation_run(abr_simulation *sim, int64_t duration)
@@ -157,9 +157,9 @@ void abr_simulation_run(abr_simulation *sim, int64_t duration)
             if (c->returns_ns == sim->now_ns) {
                 c->returns_ns = 0;
                 c->request = NULL;
-                if (c->holds)
+                if (c->has_pending)
                     submit(sim, c, c->pending_ns);
-                c->holds = false;
+                c->has_pending = false;
             }
             if (c->next_ns == sim->now_ns)
                 capture(sim, c);

@@ -25,7 +25,7 @@ typedef struct {
     abr_request_queue queue;
 
     abr_queued_request claims[2], *request; /* `request` is waiting, running or in the callback. */
-    bool holds;
+    bool has_pending;
     int64_t pending_ns, returns_ns;
     double left, core_ns; /* Of the job that it leads: the share to do, and the time used. */
     int64_t started_ns;

@@ -229,7 +229,7 @@ static int64_t window_end(const abr_windows *w, int64_t x, int step)
     return w->at[x] + (int64_t)(w->taps - 1) * step + 1;
 }
 
-static void qadd(float *restrict sums, const uint8_t *restrict bytes, float weight, int64_t count)
+static void add_bytes(float *restrict sums, const uint8_t *restrict bytes, float weight, int64_t count)
 {
     for (int64_t i = 0; i < count; i++)
         sums[i] += (float)bytes[i] * weight;
@@ -253,8 +253,8 @@ static void average_plane(const abr_sampler *s, int plane, int64_t y, int64_t fi
     const int64_t top = weigh(&t, y - p->target.y, weights);
     memset(s->blended + low, 0, (high - low) * sizeof *s->blended);
     for (int k = 0; k < t.taps; k++)
-        qadd(s->blended + low, p->frame.planes[plane] + (top + k) * p->frame.strides[plane] + low, weights[k],
-             high - low);
+        add_bytes(s->blended + low, p->frame.planes[plane] + (top + k) * p->frame.strides[plane] + low, weights[k],
+                  high - low);
     for (int c = 0; c < s->format->component_count; c++)
         if (components[c].plane == plane)
             average_across(s, c, s->blended, &s->windows[c], components[c].step, first, end);

@@ -52,10 +52,10 @@ size_t abr_ort_staging_bytes(const abr_ort_plan *plan, int samples);
 /* The rows of the smallest constant table that this input indexes; 0 if it is not seen to index any. */
 int64_t abr_indexed_rows(const abr_network *network, size_t input);
 
-/* Passes anything if `rows` is 0. */
+/* Checks an input's indices against `rows`, unless that is 0. */
 bool abr_indices_check(const abr_value *input, const void *data, int64_t rows, abr_error *err);
 
-/* Its type, shape and data, which is never NULL, and is the value's. */
+/* Gives `tensor` the value's type, shape and data. The data is borrowed, and never NULL. */
 bool abr_ort_describe_value(OrtValue *value, abr_tensor *tensor, abr_error *err);
 
 /* Gives a network that could be read only in part the session's inputs and outputs, and no layers. */

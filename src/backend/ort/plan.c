@@ -42,8 +42,7 @@ abr_program *abr_ort_create(abr_target target, abr_error *err)
 abr_tensor *abr_ort_dry_run(abr_program *base, const abr_plan_spec *spec, abr_graph *graph)
 {
     abr_ort_session *session = &((abr_ort_program *)base)->session;
-    abr_tensor input = { .type = base->network->inputs[0]->tensor.type, .rank = spec->input.rank };
-    memcpy(input.dims, spec->input.dims, sizeof input.dims);
+    abr_tensor input = abr_tensor_of(base->network->inputs[0]->tensor.type, &spec->input, 1, NULL);
     abr_graph_value(graph, input.type, spec->input, NULL); /* Which checks its size. */
     abr_tensor *outputs = abr_graph_alloc(graph, base->network->output_count, sizeof *outputs);
     if (!outputs)

@@ -37,14 +37,6 @@ size_t abr_ort_staging_bytes(const abr_ort_plan *plan, int samples)
     return bytes;
 }
 
-static abr_tensor tensor_of(const abr_value *value, int samples, const void *data)
-{
-    abr_tensor tensor = { .type = value->type, .rank = value->shape.rank, .data = data };
-    memcpy(tensor.dims, value->shape.dims, sizeof tensor.dims);
-    tensor.dims[0] *= samples;
-    return tensor;
-}
-
 /* Runs `before` or `after` for a sample. */
 static void run_part(const stack *s, abr_plan *part, abr_sample *sample, const void **inputs, void *output)
 {
@@ -67,7 +59,8 @@ static void stage_inputs(const stack *s)
     char *staging = (char *)s->workspace->staging.data + ragged_bytes(s->plan);
     for (size_t i = 0; i < s->network->input_count; i++) {
         const size_t bytes = abr_value_bytes(s->plan->inputs[i]), staged = staged_bytes(s->plan, i, s->count);
-        s->workspace->inputs[i] = tensor_of(s->plan->inputs[i], s->count, staged ? staging : s->samples[0]->inputs[i]);
+        s->workspace->inputs[i] = abr_tensor_of(s->plan->inputs[i]->type, &s->plan->inputs[i]->shape, s->count,
+                                                staged ? staging : s->samples[0]->inputs[i]);
         for (int k = 0; staged && k < s->count; k++)
             if (s->plan->before.plan)
                 run_part(s, s->plan->before.plan, s->samples[k], NULL, staging + k * bytes);
@@ -79,7 +72,8 @@ static void stage_inputs(const stack *s)
 
 static bool check_output(const stack *s, size_t index, const abr_value *expected, abr_error *err)
 {
-    const abr_tensor *output = &s->workspace->outputs[index], wanted = tensor_of(expected, s->count, NULL);
+    const abr_tensor *output = &s->workspace->outputs[index],
+                     wanted = abr_tensor_of(expected->type, &expected->shape, s->count, NULL);
     const abr_shape shape = abr_shape_of(output), wanted_shape = abr_shape_of(&wanted);
     return (output->type == wanted.type && abr_shape_equal(&shape, &wanted_shape)) ||
            abr_fail(err, ABR_UNSUPPORTED, "output '%s' came as %s %s, where %s %s was planned for",
@@ -148,7 +142,8 @@ static bool run_in_workspace(const stack *s, abr_error *err)
     const abr_graph *io = s->plan->io;
     stage_inputs(s);
     for (size_t i = 0; s->count == 1 && i < io->output_count; i++)
-        s->workspace->outputs[i] = tensor_of(io->outputs[i], 1, s->samples[0]->outputs[i]);
+        s->workspace->outputs[i] =
+            abr_tensor_of(io->outputs[i]->type, &io->outputs[i]->shape, 1, s->samples[0]->outputs[i]);
     int64_t core_ns = 0;
     const int64_t start_ns = abr_now_ns();
     const bool ran = abr_ort_workspace_run(&s->program->session, s->workspace, &core_ns, err);

@@ -1,5 +1,7 @@
 #include "graph/operators/formulas.h"
 
+#include <inttypes.h>
+
 enum { MAX_GRAPH_BYTES = 1 << 30 };
 
 abr_value *abr_with_number(abr_graph *g, abr_function function, abr_value *x, double number)
@@ -46,4 +48,18 @@ bool abr_needs_rank(const abr_translation *t, const abr_value *x, int least, int
     else if (x->shape.rank > most)
         abr_unsupported(t, "it takes at most %d axes, not size %s", most, abr_shape_text(&x->shape).text);
     return abr_graph_ok(t->graph);
+}
+
+int64_t abr_axis_attribute(const abr_translation *t, const char *name, int parts, int part, int axis, int64_t least,
+                           int64_t most)
+{
+    const int axes = t->in[0]->shape.rank - 2;
+    const abr_list list = abr_parameter_list(t, name, -1);
+    if (!list.given || axis < 2 - axes)
+        return least;
+    const int64_t value = list.at[part * axes + axis - (2 - axes)];
+    if (list.count == parts * axes && value >= least && value <= most)
+        return value;
+    abr_invalid(t, "%s must be %d numbers from %" PRId64 " to %" PRId64, name, parts * axes, least, most);
+    return least;
 }

@@ -21,4 +21,9 @@ abr_value *abr_reduced(abr_graph *g, abr_function function, abr_value *x, unsign
 /* Fails the graph unless `x` has from `least` to `most` axes. */
 bool abr_needs_rank(const abr_translation *t, const abr_value *x, int least, int most);
 
+/* Entry `part` of the `parts` that an attribute has for an image's vertical (0) or horizontal (1) axis; `least` if it
+ * is absent. Fails the graph if that is out of range. */
+int64_t abr_axis_attribute(const abr_translation *t, const char *name, int parts, int part, int axis, int64_t least,
+                           int64_t most);
+
 #endif

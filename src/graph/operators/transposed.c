@@ -16,32 +16,17 @@ typedef struct {
     int64_t inputs, outputs, taps, stride, dilation, before;
 } spread;
 
-/* Entry `part` of those that an attribute has for the vertical (0) or horizontal (1) axis. */
-static int64_t setting(const abr_translation *t, const char *name, int parts, int part, int axis, int64_t least,
-                       int64_t most)
-{
-    const int axes = t->in[0]->shape.rank - 2;
-    const abr_list list = abr_parameter_list(t, name, -1);
-    if (!list.given || axis < 2 - axes)
-        return least;
-    const int64_t value = list.at[part * axes + axis - (2 - axes)];
-    if (list.count == parts * axes && value >= least && value <= most)
-        return value;
-    abr_invalid(t, "%s must be %d numbers from %" PRId64 " to %" PRId64, name, parts * axes, least, most);
-    return least;
-}
-
 static spread spread_along(const abr_translation *t, int axis, int64_t inputs, int64_t taps)
 {
     const padding mode = abr_attribute_choice(t, "auto_pad", "NOTSET VALID SAME_UPPER SAME_LOWER");
     spread s = { .inputs = inputs,
                  .taps = taps,
-                 .stride = setting(t, "strides", 1, 0, axis, 1, MAX_STRIDE),
-                 .dilation = setting(t, "dilations", 1, 0, axis, 1, ABR_MAX_TAPS) };
+                 .stride = abr_axis_attribute(t, "strides", 1, 0, axis, 1, MAX_STRIDE),
+                 .dilation = abr_axis_attribute(t, "dilations", 1, 0, axis, 1, ABR_MAX_TAPS) };
     const int64_t whole = (inputs - 1) * s.stride + (taps - 1) * s.dilation + 1 +
-                          setting(t, "output_padding", 1, 0, axis, 0, ABR_MAX_TAPS);
+                          abr_axis_attribute(t, "output_padding", 1, 0, axis, 0, ABR_MAX_TAPS);
     const int64_t wanted = abr_parameter(t, "output_shape", -1)
-                               ? setting(t, "output_shape", 1, 0, axis, 1, ABR_MAX_ELEMENTS)
+                               ? abr_axis_attribute(t, "output_shape", 1, 0, axis, 1, ABR_MAX_ELEMENTS)
                            : mode >= PAD_SAME_UPPER ? abr_min(inputs * s.stride, whole)
                                                     : 0;
     if (wanted) {
@@ -49,11 +34,12 @@ static spread spread_along(const abr_translation *t, int axis, int64_t inputs, i
         s.before = mode == PAD_SAME_UPPER ? total / 2 : total - total / 2;
         s.outputs = wanted;
     } else {
-        s.before = setting(t, "pads", 2, 0, axis, 0, ABR_MAX_TAPS);
-        s.outputs = whole - s.before - setting(t, "pads", 2, 1, axis, 0, ABR_MAX_TAPS);
+        s.before = abr_axis_attribute(t, "pads", 2, 0, axis, 0, ABR_MAX_TAPS);
+        s.outputs = whole - s.before - abr_axis_attribute(t, "pads", 2, 1, axis, 0, ABR_MAX_TAPS);
     }
     if (s.outputs < 1 || s.outputs > ABR_MAX_ELEMENTS ||
-        (abr_parameter(t, "kernel_shape", -1) && setting(t, "kernel_shape", 1, 0, axis, 1, ABR_MAX_TAPS) != taps))
+        (abr_parameter(t, "kernel_shape", -1) &&
+         abr_axis_attribute(t, "kernel_shape", 1, 0, axis, 1, ABR_MAX_TAPS) != taps))
         abr_invalid(t, "its pads or kernel_shape do not fit weights of size %s", abr_shape_text(&t->in[1]->shape).text);
     return s;
 }

@@ -1,5 +1,5 @@
 /* Operators that slide a window over an image. A signal with one spatial axis is an image of one row. */
-#include "graph/operators/operator.h"
+#include "graph/operators/formulas.h"
 
 #include "base/numbers.h"
 
@@ -17,30 +17,16 @@ static abr_value *as_image(const abr_translation *t, abr_value *x)
     return x->shape.rank == 3 ? abr_build_reshape(t->graph, x, ABR_SHAPE(d[0], d[1], 1, d[2])) : x;
 }
 
-/* Entry `part` of those that an attribute has for an image's vertical (0) or horizontal (1) axis. */
-static int64_t setting(const abr_translation *t, const char *name, int parts, int part, int axis, int64_t least)
-{
-    const int axes = t->in[0]->shape.rank - 2;
-    const abr_list list = abr_parameter_list(t, name, -1);
-    if (!list.given || axis < 2 - axes)
-        return least;
-    const int64_t value = list.at[part * axes + axis - (2 - axes)];
-    if (list.count == parts * axes && value >= least && value <= ABR_MAX_TAPS)
-        return value;
-    abr_invalid(t, "%s must be %d numbers from %" PRId64 " to %d", name, parts * axes, least, ABR_MAX_TAPS);
-    return least;
-}
-
 /* Fills in the rest of a window of known size, and returns how many places it takes along an axis of `length`. */
 static int64_t place_window(const abr_translation *t, abr_extent *e, int axis, int64_t length)
 {
     const padding mode = abr_attribute_choice(t, "auto_pad", "NOTSET VALID SAME_UPPER SAME_LOWER");
-    e->stride = setting(t, "strides", 1, 0, axis, 1);
-    e->dilation = setting(t, "dilations", 1, 0, axis, 1);
+    e->stride = abr_axis_attribute(t, "strides", 1, 0, axis, 1, ABR_MAX_TAPS);
+    e->dilation = abr_axis_attribute(t, "dilations", 1, 0, axis, 1, ABR_MAX_TAPS);
     const int64_t reach = (e->size - 1) * e->dilation + 1;
     if (mode == PAD_GIVEN) {
-        e->before = setting(t, "pads", 2, 0, axis, 0);
-        e->after = setting(t, "pads", 2, 1, axis, 0);
+        e->before = abr_axis_attribute(t, "pads", 2, 0, axis, 0, ABR_MAX_TAPS);
+        e->after = abr_axis_attribute(t, "pads", 2, 1, axis, 0, ABR_MAX_TAPS);
     } else if (mode != PAD_NONE) {
         const int64_t total = abr_max((abr_divide_up(length, e->stride) - 1) * e->stride + reach - length, 0);
         e->before = mode == PAD_SAME_UPPER ? total / 2 : total - total / 2;
@@ -91,8 +77,8 @@ static abr_value *conv(const abr_translation *t)
     const abr_list stated = abr_parameter_list(t, "kernel_shape", -1);
     if (w[1] != channels / groups || !abr_shape_elements(&weights->shape) ||
         t->in[1]->shape.rank != t->in[0]->shape.rank ||
-        (stated.given &&
-         (setting(t, "kernel_shape", 1, 0, 0, 1) != w[2] || setting(t, "kernel_shape", 1, 0, 1, 1) != w[3])))
+        (stated.given && (abr_axis_attribute(t, "kernel_shape", 1, 0, 0, 1, ABR_MAX_TAPS) != w[2] ||
+                          abr_axis_attribute(t, "kernel_shape", 1, 0, 1, 1, ABR_MAX_TAPS) != w[3])))
         return abr_invalid(t, "weights of size %s do not fit its kernel_shape or an input of size %s",
                            abr_shape_text(&t->in[1]->shape).text, abr_shape_text(&t->in[0]->shape).text);
     if (bias && (!abr_build_needs_float(t->graph, bias) || abr_shape_elements(&bias->shape) != w[0]))
@@ -115,7 +101,7 @@ static abr_value *pool(const abr_translation *t)
     abr_node node = { ABR_POOL, ABR_INPUTS(x),
                       .function = abr_attribute_integer(t, "count_include_pad", 0) ? ABR_FN_ADD : t->variant };
     for (int axis = 0; axis < 2; axis++)
-        node.window[axis].size = setting(t, "kernel_shape", 1, 0, axis, 1);
+        node.window[axis].size = abr_axis_attribute(t, "kernel_shape", 1, 0, axis, 1, ABR_MAX_TAPS);
     return slide(t, node, x->shape.dims[1]);
 }
 
