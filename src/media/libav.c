@@ -23,6 +23,11 @@ void libav_listen(void *context, void (*on_error)(void *context))
     libav.av_log_set_callback(on_log);
 }
 
+void libav_flag_error(void *codec)
+{
+    *(bool *)((AVCodecContext *)codec)->opaque = true;
+}
+
 /* Returns what went wrong, or NULL. */
 static gpointer load(G_GNUC_UNUSED gpointer data)
 {
@@ -76,8 +81,9 @@ bool libav_paint(SwsContext **scaler, const AVFrame *frame, cairo_surface_t *sur
     if (!*scaler)
         return fail(error, "its pixels cannot be converted");
     const int *matrix = libav.sws_getCoefficients(matrix_of(frame)), unchanged = 1 << 16;
-    libav.sws_setColorspaceDetails(*scaler, matrix, frame->color_range == AVCOL_RANGE_JPEG, matrix, true, 0, unchanged,
-                                   unchanged);
+    const bool grey = libav.av_pix_fmt_desc_get(frame->format)->nb_components < 3;
+    const bool full = frame->color_range == AVCOL_RANGE_JPEG || (grey && frame->color_range != AVCOL_RANGE_MPEG);
+    libav.sws_setColorspaceDetails(*scaler, matrix, full, matrix, true, 0, unchanged, unchanged);
     libav.sws_scale(*scaler, (const uint8_t *const *)frame->data, frame->linesize, 0, frame->height,
                     (uint8_t *[4]){ cairo_image_surface_get_data(surface) },
                     (int[4]){ cairo_image_surface_get_stride(surface) });

@@ -7,6 +7,7 @@
 
 #include <libavcodec/avcodec.h>
 #include <libavformat/avformat.h>
+#include <libavutil/pixdesc.h>
 #include <libswscale/swscale.h>
 
 #if LIBAVFORMAT_VERSION_MAJOR >= 59
@@ -21,7 +22,8 @@
     X(av_dict_set) X(av_d2q) X(av_frame_alloc) X(av_frame_free) X(av_frame_get_buffer) \
     X(av_frame_get_plane_buffer) X(av_frame_make_writable) X(av_free) X(av_guess_frame_rate) \
     X(av_guess_sample_aspect_ratio) X(av_index_search_timestamp) X(av_log_set_callback) X(av_malloc) X(av_new_packet) \
-    X(av_packet_alloc) X(av_packet_free) X(av_packet_rescale_ts) X(av_probe_input_buffer2) X(av_read_frame) \
+    X(av_packet_alloc) X(av_packet_free) X(av_packet_rescale_ts) X(av_pix_fmt_desc_get) \
+    X(av_probe_input_buffer2) X(av_read_frame) \
     X(av_rescale_q) X(av_stream_get_side_data) X(av_strerror) X(av_write_frame) X(av_write_trailer) \
     X(avcodec_alloc_context3) X(avcodec_descriptor_get) X(avcodec_find_decoder) X(avcodec_find_encoder_by_name) \
     X(avcodec_flush_buffers) X(avcodec_free_context) X(avcodec_get_name) X(avcodec_open2) \
@@ -45,6 +47,9 @@ bool libav_load(GError **error);
 /* FFmpeg prints nothing. From now on, each error that it logs about `context` on this thread calls `on_error`. Both may
  * be NULL. */
 void libav_listen(void *context, void (*on_error)(void *context));
+
+/* For libav_listen(): sets the bool that a codec's `opaque` points to. */
+void libav_flag_error(void *codec);
 
 /* True if `status` is not negative. Otherwise sets `error` to what it means. */
 bool libav_check(int status, GError **error);

@@ -1,5 +1,7 @@
 """A picture is the same in every format, and in every front."""
 
+import struct
+
 import numpy as np
 import PIL.Image
 import pytest
@@ -39,6 +41,9 @@ def pictures(case_files, tmp_path_factory):
     upright.quantize().save(folder / "palette.png", transparency=0)
     upright.save(folder / "animated.webp", save_all=True, append_images=[upright.rotate(180)], lossless=True)
     upright.save(folder / "plain.ppm")
+    (folder / "no-end-marker.jpg").write_bytes((case_files / "pictures/plain.jpg").read_bytes()[:-2])
+    bmp = (case_files / "pictures/gap.bmp").read_bytes()
+    (folder / "no-size.bmp").write_bytes(bmp[:2] + bytes(4) + bmp[6:])
     return [case_files / "pictures" / name for name in CASES.split()] + sorted(folder.iterdir())
 
 
@@ -50,6 +55,8 @@ def broken(case_files, tmp_path_factory):
     (folder / "padded-and-cut.jpg").write_bytes(padded[:last_restart])
     (folder / "padded-and-short.jpg").write_bytes(padded[:last_restart] + b"\xff\xd9")
     (folder / "cut.webp").write_bytes((case_files / "pictures/lossless.webp").read_bytes()[:-20])
+    runs = struct.pack("<2sI4xIIiiHHI12xI8x", b"BM", 90, 58, 40, 8, 8, 1, 8, 1, 1) + b"\x08\0\0\0" * 4
+    (folder / "cut-runs.bmp").write_bytes(runs)
     PIL.Image.new("RGB", (8, 8)).save(folder / "unlisted.jpg", "GIF")
     return [case_files / "pictures/cut.jpg", *sorted(folder.iterdir())]
 
@@ -90,3 +97,17 @@ def test_python_sees_the_card(binary, case_files, pictures, broken):
             detector(path)
     for found in map(detector, [*pictures, pictures[2].read_bytes()]):
         card.check(as_line(found.labels, found.boxes, found.scores))
+
+
+def test_grey_of_16_bits_keeps_its_levels(abreast, tmp_path):
+    levels = np.random.default_rng(0).integers(0, 256, (16, 20), dtype="u2")
+    (tmp_path / "deep.pgm").write_bytes(b"P5 20 16 65535\n" + (levels * 257).astype(">u2").tobytes())
+    # One tile of 32 by 16, which passes the picture's edge.
+    tile = np.pad(levels * 257, [(0, 0), (0, 12)]).astype("<u2").tobytes()
+    tags = {256: 20, 257: 16, 258: 16, 262: 1, 322: 32, 323: 16, 324: 8, 325: len(tile)}
+    folder = struct.pack("<H", len(tags)) + b"".join(struct.pack("<HHII", tag, 4, 1, it) for tag, it in tags.items())
+    (tmp_path / "deep.tif").write_bytes(b"II*\0" + struct.pack("<I", 8 + len(tile)) + tile + folder + bytes(4))
+    model = kit.save_identity(tmp_path / "identity.onnx", [1, 3, 16, 20])
+    for name in "deep.pgm", "deep.tif":
+        (line,) = kit.lines(abreast("run", model, tmp_path / name, "--layout", "raw"))
+        assert np.reshape(line["outputs"][0]["data"], (3, 16, 20))[1] * 255 == pytest.approx(levels, abs=1.01)

@@ -14,6 +14,8 @@ typedef struct {
     struct jpeg_error_mgr manager;
     jmp_buf escape;
     GError **error;
+    bool ended;   /* The data has. */
+    bool may_end; /* Any pixel that is then missing draws a warning of its own. Some webcams send no end marker. */
 } error_handler;
 
 static void on_error(j_common_ptr codec)
@@ -21,7 +23,7 @@ static void on_error(j_common_ptr codec)
     error_handler *handler = (error_handler *)codec->err;
     char message[JMSG_LENGTH_MAX];
     codec->err->format_message(codec, message);
-    fail(handler->error, "%s", codec->err->msg_code == JWRN_JPEG_EOF ? "the file is truncated" : message);
+    fail(handler->error, "%s", handler->ended ? "the file is truncated" : message);
     longjmp(handler->escape, 1);
 }
 
@@ -29,8 +31,10 @@ static void on_error(j_common_ptr codec)
 static void on_message(j_common_ptr codec, int level)
 {
     const int code = codec->err->msg_code;
-    if (level < 0 && (code == JWRN_JPEG_EOF || code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE ||
-                      code == JWRN_MUST_RESYNC || code == JWRN_ARITH_BAD_CODE))
+    error_handler *handler = (error_handler *)codec->err;
+    handler->ended |= code == JWRN_JPEG_EOF;
+    if (level < 0 && ((code == JWRN_JPEG_EOF && !handler->may_end) || code == JWRN_HIT_MARKER ||
+                      code == JWRN_HUFF_BAD_CODE || code == JWRN_MUST_RESYNC || code == JWRN_ARITH_BAD_CODE))
         on_error(codec);
 }
 
@@ -45,10 +49,10 @@ static void on_progress(j_common_ptr codec)
 
 static struct jpeg_error_mgr *handle_errors(error_handler *handler, GError **error)
 {
+    *handler = (error_handler){ .error = error };
     jpeg_std_error(&handler->manager);
     handler->manager.error_exit = on_error;
     handler->manager.emit_message = on_message;
-    handler->error = error;
     return &handler->manager;
 }
 
@@ -78,6 +82,7 @@ static bool decompress(j_decompress_ptr codec, struct jpeg_progress_mgr *progres
         return false;
     if (codec->out_color_space != JCS_CMYK)
         codec->out_color_space = JCS_EXT_BGRX;
+    ((error_handler *)codec->err)->may_end = !jpeg_has_multiple_scans(codec) && !codec->arith_code;
     jpeg_start_decompress(codec);
     while (codec->output_scanline < codec->output_height) {
         JSAMPROW row = surface_row(job->surface, codec->output_scanline);

@@ -65,12 +65,27 @@ static bool fail_to_read(image_decoding *job)
     return fail(job->error, "the TIFF cannot be read: %s", *first_error ? first_error : "it is truncated or damaged");
 }
 
+static _Thread_local tileContigRoutine put_tile;
+
+/* libtiff misjudges the step between rows in a grey tile that passes the picture's edge, so it gets one at a time. */
+static void put_rows(TIFFRGBAImage *image, uint32_t *to, uint32_t x, uint32_t y, uint32_t width, uint32_t height,
+                     G_GNUC_UNUSED int32_t from_skew, int32_t to_skew, unsigned char *from)
+{
+    const ptrdiff_t from_step = TIFFTileRowSize(image->tif), to_step = (ptrdiff_t)width + to_skew;
+    for (uint32_t row = 0; row < height; row++)
+        put_tile(image, to + row * to_step, x, y + row, width, 1, 0, 0, from + row * from_step);
+}
+
 static bool read_pixels(TIFFRGBAImage *image, image_decoding *job)
 {
     if (!image_allocate(job, image->width, image->height))
         return false;
     /* libtiff can only mirror, so the rows are taken as they are stored. */
     job->orientation = image->req_orientation = image->orientation;
+    if (TIFFIsTiled(image->tif) && image->isContig && image->photometric <= PHOTOMETRIC_MINISBLACK) {
+        put_tile = image->put.contig;
+        image->put.contig = put_rows;
+    }
     uint32_t *pixels = (uint32_t *)surface_row(job->surface, 0);
     if (!TIFFRGBAImageGet(image, pixels, image->width, image->height))
         return fail_to_read(job);
