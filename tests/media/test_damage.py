@@ -1,6 +1,7 @@
 """A damaged video gives only frames that are right, under their own numbers, and says which it lacks."""
 
 import re
+import struct
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ KINDS = {
     "h264.mp4": H264,
     "open-groups.mp4": f"{H264} -x264-params open-gop=1",
     "hevc.mp4": HEVC,
+    "av1.mp4": "-c:v libaom-av1 -usage realtime -cpu-used 8 -b:v 400k",
     "h264.mkv": f"{H264} -cluster_time_limit 500",
     "vp9.webm": f"{VP9} -cluster_time_limit 500",
     "h264.ts": H264,
@@ -76,3 +78,42 @@ def test_a_video_that_is_cut_short_says_so(run, whole, tmp_path):
     done, frames = run(cut, status=1)
     assert f"broke off after {len(frames)} frames: the file is truncated" in kit.complaint(done)
     assert len(frames) >= packet - 8 and all(frames[number] == right[number] for number in range(len(frames)))
+
+
+def test_a_lost_fragment_is_not_taken_for_the_end(run, tmp_path):
+    options = f"-f lavfi -i testsrc2=size=256x192 -t 3 -g {GROUP} {H264} -movflags frag_keyframe+empty_moov"
+    path = ffmpeg(*options.split(), tmp_path / "fragments.mp4")
+    assert len(run(path)[1]) == 3 * GROUP
+    data = bytearray(path.read_bytes())
+    at = data.rindex(b"moof") - 4
+    data[at : at + 512] = bytes(512)
+    path.write_bytes(data)
+    assert "truncated or damaged" in kit.complaint(run(path, status=1)[0])
+
+
+@pytest.mark.parametrize("codec", [H264, HEVC])
+def test_frames_keep_their_numbers_if_the_first_are_lost(run, tmp_path, codec):
+    path = ffmpeg(*f"-f lavfi -i testsrc2=size=256x192 -t 3 -g {GROUP} {codec}".split(), tmp_path / "start.mkv")
+    right, data = run(path)[1], bytearray(path.read_bytes())
+    start, end = within_packet(path, 0), within_packet(path, 3)
+    data[start:end] = bytes(end - start)
+    path.write_bytes(data)
+    frames = run(path, status=1)[1]
+    assert len(frames) >= GROUP and all(frames[number] == right[number] for number in frames)
+
+
+@pytest.mark.parametrize("codec", [H264, HEVC])
+def test_several_edits_are_no_damage(run, tmp_path, codec):
+    options = f"-f lavfi -i testsrc2=size=256x192 -t 4 -g {GROUP} {codec} -video_track_timescale 1000"
+    path = ffmpeg(*options.split(), tmp_path / "edited.mp4")
+    right, movie, spans = run(path)[1], bytearray(path.read_bytes()), [(10, 30), (60, 80), (5, 15)]
+    at = movie.rindex(b"elst") - 4
+    (delay,) = struct.unpack_from(">i", movie, at + 20)
+    edits = b"".join(struct.pack(">IiI", (end - start) * 40, delay + start * 40, 1 << 16) for start, end in spans)
+    movie[at + 12 : at + 28] = struct.pack(">I", len(spans)) + edits
+    for name in b"moov", b"trak", b"edts", b"elst":
+        at = movie.rindex(name) - 4
+        struct.pack_into(">I", movie, at, struct.unpack_from(">I", movie, at)[0] + len(edits) - 12)
+    path.write_bytes(movie)
+    shown = [pixels for _, pixels in run(path)[1].values()]
+    assert shown == [right[number][1] for span in spans for number in range(*span)]

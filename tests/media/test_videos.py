@@ -39,9 +39,11 @@ def test_a_cameras_full_range_survives_gstreamer(probe, case_files, name):
         ("deep-and-full.mkv", "-vf scale=out_range=full -pix_fmt yuv444p10le -color_range pc"),
         ("full.webm", "-vf scale=out_range=full -pix_fmt yuv420p -color_range pc -lossless 1"),
         ("prores.mov", "-c:v prores"),
-        ("bottom-up.avi", "-c:v rawvideo -pix_fmt bgr24 -flipped_raw_rgb 1"),
+        ("bottom-up.avi", "-vf vflip -c:v rawvideo -pix_fmt bgr24 -flipped_raw_rgb 1"),
         ("bare.h264", "-pix_fmt yuv420p"),
         ("bare.mjpeg", "-q:v 1"),
+        ("multipart.mjpg", "-q:v 1 -f mpjpeg"),
+        ("streamed.avi", "-q:v 1 -seekable 0"),
         ("broadcast.ts", "-c:v mpeg2video -q:v 1 -bf 2"),
     ],
 )
@@ -97,7 +99,13 @@ def test_a_broadcast_may_start_anywhere_and_be_joined_to_another(probe, tmp_path
     options = ["-f", "lavfi", "-i", "testsrc2=size=160x96:rate=25", "-t", "2", "-g", "25", "-sc_threshold", "0"]
     whole = card.ffmpeg(*options, tmp_path / "whole.ts").read_bytes()
     (tmp_path / "joined.ts").write_bytes(whole[len(whole) // 188 // 4 * 188 :] + whole)
-    assert [line["frame"] for line in probe(tmp_path / "joined.ts")] == list(range(75))
+    times = [(line["frame"], line["pts_ns"]) for line in probe(tmp_path / "joined.ts")]
+    assert times == [(k, k * 40_000_000) for k in range(75)]
+
+
+def test_a_webcams_padding_is_no_damage(probe, case_files, tmp_path):
+    path = card.ffmpeg("-i", case_files / "pictures/padded.jpg", "-c", "copy", tmp_path / "webcam.avi")
+    card.check(probe(path)[0])
 
 
 @contextlib.contextmanager

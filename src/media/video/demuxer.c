@@ -2,7 +2,12 @@
 
 /* A parser may pass a packet's flags to one of its neighbours. */
 #define DOUBTFUL_PACKETS 3
+#define MOST_DELAYED_FRAMES 4 /* Reordering, or the sound, may start a video that late. */
 #define CHUNK_HEADER_BYTES 8
+#define UNCOUNTED_FRAMES (1 << 30) /* What an AVI states if it was written to a pipe. */
+/* The most that the index at the end of a fragmented MP4 can take. */
+#define INDEX_BYTES 4096
+#define INDEX_BYTES_PER_PACKET 32
 
 /* By libavformat's names. It also has demuxers that show any text as a video, and playlists, which open other files. */
 static const char *const containers[] = {
@@ -69,8 +74,13 @@ static bool read_header(demuxer *from, GError **error)
         return fail(error, "out of memory");
     from->format->pb = from->bytes;
     from->format->opaque = from;
-    if (libav.avformat_open_input(&from->format, "", kind, NULL) < 0)
+    libav_listen(from->format, note_fault);
+    const int status = libav.avformat_open_input(&from->format, "", kind, NULL);
+    libav_listen(NULL, NULL);
+    if (status < 0)
         return fail_to_open(from, VIDEO_DAMAGED, error);
+    from->bad_header = from->faults->len > 0 && !(kind->flags & AVFMT_TS_DISCONT);
+    g_array_set_size(from->faults, 0);
     for (unsigned i = 0; i < from->format->nb_streams; i++)
         from->had_index |= index_entry(from->format->streams[i], 0) != NULL;
     libav_listen(from->format, note_fault);
@@ -98,6 +108,8 @@ bool demuxer_open(demuxer *from, const char *location, bool is_url, GCancellable
         from->period = libav.av_rescale_q(1, av_inv_q(from->rate), from->stream->time_base);
     else
         from->rate = (AVRational){ 0, 1 };
+    const int64_t start = from->stream->start_time;
+    from->start = start > 0 && start / MOST_DELAYED_FRAMES <= from->period ? start : 0;
     from->indexed = from->stream->nb_frames > 0;
     return true;
 }
@@ -110,9 +122,9 @@ void demuxer_close(demuxer *from)
     g_clear_pointer(&from->faults, g_array_unref);
 }
 
-static bool is_avi(const demuxer *from)
+static bool is_format(const demuxer *from, const char *name)
 {
-    return g_str_equal(from->format->iformat->name, "avi");
+    return g_str_has_prefix(from->format->iformat->name, name);
 }
 
 /* The AVI demuxer steps over damaged chunks without counting them, and then looks up the wrong entries of its index.
@@ -149,23 +161,40 @@ static bool follows_loss(demuxer *from, const AVPacket *packet)
     from->doubts = packet->flags & AV_PKT_FLAG_CORRUPT ? DOUBTFUL_PACKETS : MAX(from->doubts - 1, 0);
     const bool timed = packet->dts != AV_NOPTS_VALUE && from->last_dts != AV_NOPTS_VALUE;
     const bool jumps = timed && (double)packet->dts - (double)from->last_dts > 1.5 * (double)from->period;
+    /* Many faults of a header cost no frame. */
+    const bool starts_late = from->bad_header && !from->indexed && from->latest_time == AV_NOPTS_VALUE &&
+                             (double)packet->pts > MOST_DELAYED_FRAMES * (double)from->period;
     from->last_dts = packet->dts;
     from->latest_time = MAX(from->latest_time, MAX(packet->pts, packet->dts));
-    return passed || (from->doubts && jumps);
+    return passed || starts_late || (from->doubts && jumps);
+}
+
+/* The MP4 demuxer takes a damaged header of a fragment for the end of the file. */
+static bool left_fragments(const demuxer *from)
+{
+    const int64_t size = MAX(libav.avio_size(from->bytes), libav.avio_seek(from->bytes, 0, SEEK_CUR));
+    /* An edit list adds entries to the index too. */
+    const bool fragmented = is_format(from, "mov") && !from->edited && from->stream->nb_frames < INT_MAX &&
+                            index_entry(from->stream, (int)from->stream->nb_frames);
+    return fragmented && size - from->furthest > INDEX_BYTES + from->packets * INDEX_BYTES_PER_PACKET;
 }
 
 static bool ended_early(const demuxer *from)
 {
     const int64_t after = from->latest_time + (from->latest_time < INT64_MAX);
-    if (from->cut || from->faults->len || libav.av_index_search_timestamp(from->stream, after, AVSEEK_FLAG_ANY) >= 0)
+    if (from->cut || from->faults->len || left_fragments(from) ||
+        libav.av_index_search_timestamp(from->stream, after, AVSEEK_FLAG_ANY) >= 0)
         return true;
     /* An AVI file loses its index with its end. Its header counts its frames, the last few of which may be empty. */
-    return is_avi(from) && after + from->period < from->stream->nb_frames && !from->had_index;
+    const int64_t frames = from->stream->nb_frames;
+    return is_format(from, "avi") && after + from->period < frames && frames < UNCOUNTED_FRAMES && !from->had_index;
 }
 
 static void judge_end(const demuxer *from, int status, GError **error)
 {
-    if (!libav_check(from->bytes->error, error) || (status == AVERROR_EOF && !ended_early(from)))
+    /* A multipart stream ends with a boundary, after which its demuxer expects another part. */
+    const bool ended = status == AVERROR_EOF || (is_format(from, "mpjpeg") && from->bytes->eof_reached);
+    if (!libav_check(from->bytes->error, error) || (ended && !ended_early(from)))
         return;
     if (from->indexed && !from->bytes->seekable && from->latest_time == AV_NOPTS_VALUE)
         fail(error, "its index is at its end, so it must be read from a file, or from a server that serves ranges");
@@ -187,8 +216,11 @@ AVPacket *demuxer_read(demuxer *from, bool *after_loss, int *skipped, GError **e
             return NULL;
         }
         from->cut = packet->flags & AV_PKT_FLAG_CORRUPT;
+        from->edited |= (packet->flags & AV_PKT_FLAG_DISCARD) && packet->stream_index == from->stream->index;
+        from->furthest = MAX(from->furthest, packet->pos + packet->size);
+        from->packets++;
         if (packet->stream_index == from->stream->index && packet->size > 0 && !(from->cut && from->indexed)) {
-            *skipped = is_avi(from) ? count_skipped_chunks(from, packet) : 0;
+            *skipped = is_format(from, "avi") ? count_skipped_chunks(from, packet) : 0;
             *after_loss = follows_loss(from, packet) || *skipped;
             return g_steal_pointer(&packet);
         }

@@ -12,12 +12,18 @@ typedef struct {
     AVStream *stream;
     AVRational rate; /* Frames a second; 0 if unknown. */
     int64_t period;  /* Of a frame, in the stream's time base; 0 if unknown. */
+    int64_t start;   /* The time of the first frame, even if that is lost. */
     bool indexed;    /* It counts its frames, as MP4 and AVI do. */
 
-    GArray *faults; /* Of int64_t: the offsets at which the container proved damaged, and that no packet has passed. */
-    int doubts;     /* For so many more packets, a jump in time means a loss. */
-    bool cut;       /* The last packet of any track was incomplete. */
+    GArray *faults;  /* Of int64_t: the offsets at which the container proved damaged, and that no packet has passed. */
+    int doubts;      /* For so many more packets, a jump in time means a loss. */
+    bool cut;        /* The last packet of any track was incomplete. */
+    bool bad_header; /* It proved damaged, in a container whose clock starts at 0. */
     int64_t last_dts, latest_time;
+
+    /* For MP4. */
+    bool edited;               /* An edit list has hidden a frame. */
+    int64_t packets, furthest; /* Of all tracks: how many were read, and the offset that they reach. */
 
     /* For AVI. */
     bool had_index;

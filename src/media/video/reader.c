@@ -4,6 +4,7 @@
 #include "media/image.h"
 
 #include <math.h>
+#include <string.h>
 
 #define MOST_DECODING 64 /* Far more than any codec reorders, so an older packet will give no frame. */
 #define MOST_HELD 4
@@ -15,7 +16,8 @@ typedef struct {
     AVPacket *packet;
     int64_t pts, dts;
     bool after_loss;
-    bool hidden; /* An edit list leaves it out, but other frames may be predicted from it. */
+    bool hidden;  /* An edit list leaves it out, but other frames may be predicted from it. */
+    bool spliced; /* An edit starts with it, so it does not follow on from the packet before. */
 
     AVFrame *frame;
     bool after_damage;
@@ -29,19 +31,21 @@ struct video_reader {
 
     GQueue unsent, decoding; /* Of access_unit, in the order of decoding. */
     GQueue decoded;          /* The same, in the order of display. */
-    int64_t next_serial, last_sent;
+    int64_t next_serial, last_sent, last_pos;
     bool untimed;    /* The container gives only times of decoding, as AVI does. */
     bool exhausted;  /* The container has ended. */
     bool drained;    /* So has the decoder. */
     GError *failure; /* Why the container ended early. */
 
+    bool complained; /* The decoder has logged an error, and given no frame since. */
     bool awaiting_key;
     int64_t key_pts; /* Of the key frame at which decoding began, until a packet that is shown after it. */
     bool damaged;    /* Since the last frame that was decoded. */
     int64_t lost;    /* The packets since then that gave no frame. */
 
     bool any_given;
-    int64_t origin, last_pts;
+    double origin;
+    int64_t last_pts;
 };
 
 static void unit_free(gpointer data)
@@ -137,17 +141,53 @@ static void accept_frame(video_reader *video, AVFrame *frame)
     }
 }
 
+/* The caller owns the result, or gets NULL. FFmpeg cannot step over the zeros that webcams put before a restart marker.
+ */
+static AVFrame *decode_padded_jpeg(const AVPacket *packet)
+{
+    bool padded = false;
+    for (char marker[] = "\0\xff\xd0"; !padded && marker[2] != '\xd8'; marker[2]++)
+        padded = memmem(packet->data, packet->size, marker, 3);
+    g_autoptr(cairo_surface_t) surface =
+        padded ? image_decode(packet->data, packet->size, IMAGE_MOST_PIXELS, NULL) : NULL;
+    g_autoptr(AVFrame) frame = surface ? libav.av_frame_alloc() : NULL;
+    if (!frame)
+        return NULL;
+    const abr_frame pixels = surface_as_frame(surface);
+    frame->format = AV_PIX_FMT_BGR0;
+    frame->width = pixels.width;
+    frame->height = pixels.height;
+    frame->pts = packet->pts;
+    if (libav.av_frame_get_buffer(frame, 0) < 0)
+        return NULL;
+    for (ptrdiff_t row = 0; row < frame->height; row++)
+        memcpy(frame->data[0] + row * frame->linesize[0], (const uint8_t *)pixels.planes[0] + row * pixels.strides[0],
+               (size_t)frame->width * 4);
+    return g_steal_pointer(&frame);
+}
+
 /* A NULL packet drains the decoder. False if that packet could not be decoded. */
 static bool decode(video_reader *video, const AVPacket *packet)
 {
+    /* dav1d passes over damaged data with only a line in its log, and gives no frame for it. */
+    video->complained = false;
+    libav_listen(video->codec->flags & AV_CODEC_FLAG_LOW_DELAY ? video->codec : NULL, libav_flag_error);
     int status = libav.avcodec_send_packet(video->codec, packet);
     while (status >= 0) {
         g_autoptr(AVFrame) frame = libav.av_frame_alloc();
         status = frame ? libav.avcodec_receive_frame(video->codec, frame) : AVERROR(ENOMEM);
-        if (status >= 0)
+        if (status >= 0) {
             accept_frame(video, g_steal_pointer(&frame));
+            video->complained = false;
+        }
     }
-    return status == AVERROR(EAGAIN) || status == AVERROR_EOF;
+    libav_listen(NULL, NULL);
+    if (status == AVERROR(EAGAIN) || status == AVERROR_EOF)
+        return !video->complained;
+    AVFrame *padded = packet && video->codec->codec_id == AV_CODEC_ID_MJPEG ? decode_padded_jpeg(packet) : NULL;
+    if (padded)
+        accept_frame(video, padded);
+    return padded;
 }
 
 /* Takes `unit`. */
@@ -187,6 +227,7 @@ static access_unit *read_unit(video_reader *video)
 {
     bool after_loss;
     int skipped;
+    const int64_t last_dts = video->from.last_dts;
     AVPacket *packet = demuxer_read(&video->from, &after_loss, &skipped, &video->failure);
     if (!packet)
         return NULL;
@@ -196,6 +237,10 @@ static access_unit *read_unit(video_reader *video)
     access_unit *unit = g_new(access_unit, 1);
     *unit = (access_unit){ video->next_serial++, packet,     video->untimed ? AV_NOPTS_VALUE : packet->pts,
                            packet->dts,          after_loss, .hidden = packet->flags & AV_PKT_FLAG_DISCARD };
+    /* Each edit comes with the whole groups of pictures that it touches, and their times overlap. */
+    unit->spliced = video->from.edited && packet->flags & AV_PKT_FLAG_KEY &&
+                    (packet->dts < last_dts || packet->pos <= video->last_pos);
+    video->last_pos = packet->pos;
     /* A decoder hands a packet's time on to its frame, which so says what packet it came from. */
     packet->pts = unit->serial;
     packet->flags &= ~AV_PKT_FLAG_DISCARD;
@@ -207,7 +252,14 @@ static void advance(video_reader *video)
     access_unit *unit = g_queue_pop_head(&video->unsent);
     if (!unit && !video->exhausted)
         video->exhausted = !(unit = read_unit(video));
-    if (unit) {
+    if (unit && unit->spliced) {
+        unit->spliced = false;
+        g_queue_push_head(&video->unsent, unit);
+        video->damaged |= !decode(video, NULL);
+        g_queue_clear_full(&video->decoding, unit_free);
+        libav.avcodec_flush_buffers(video->codec);
+        video->awaiting_key = true;
+    } else if (unit) {
         send_unit(video, unit);
     } else if (video->failure) {
         recover(video, video->next_serial);
@@ -232,16 +284,19 @@ static void set_times(video_reader *video, const access_unit *unit, picture *pic
     const double period = (double)from->period;
     const double due = (video->any_given ? (double)video->last_pts + period : 0) + (double)unit->missed * period;
     const int64_t pts = unit->pts != AV_NOPTS_VALUE ? unit->pts : llround(due);
-    /* The clock of a broadcast starts anywhere. */
-    if (!video->any_given && from->format->iformat->flags & AVFMT_TS_DISCONT)
-        video->origin = pts;
+    /* The clock of a broadcast starts anywhere, and starts again where recordings were joined. */
+    const bool broadcast = from->format->iformat->flags & AVFMT_TS_DISCONT;
+    const double step = (double)pts - (video->any_given ? (double)video->last_pts : (double)from->start - period);
+    if (broadcast && !video->any_given)
+        video->origin = (double)pts;
+    else if (broadcast && step * av_q2d(from->stream->time_base) < -1)
+        video->origin += step - period;
     pic->rate_hz = av_q2d(from->rate);
-    pic->pts_ns =
-        llround(CLAMP(((double)pts - (double)video->origin) * av_q2d(from->stream->time_base) * 1e9, 0, 1e18));
+    pic->pts_ns = llround(CLAMP(((double)pts - video->origin) * av_q2d(from->stream->time_base) * 1e9, 0, 1e18));
     pic->after_break = unit->after_damage;
     pic->missed = unit->missed;
-    const double gap = ((double)pts - (double)video->last_pts) * av_q2d(from->stream->time_base) * pic->rate_hz - 1;
-    if (unit->after_damage && video->any_given && !from->indexed && gap < MOST_MISSED)
+    const double gap = step * av_q2d(from->stream->time_base) * pic->rate_hz - 1;
+    if (unit->after_damage && (video->any_given || !broadcast) && !from->indexed && gap < MOST_MISSED)
         pic->missed = MAX(pic->missed, llround(fmax(gap, 0)));
     video->last_pts = pts;
     video->any_given = true;
@@ -286,12 +341,17 @@ static bool open_decoder(video_reader *video, int threads, GError **error)
         return fail(error, "out of memory");
     if (!libav_check(libav.avcodec_parameters_to_context(codec, stream->codecpar), error))
         return false;
+    codec->opaque = &video->complained;
     codec->max_pixels = IMAGE_MOST_PIXELS;
     /* With a thread for each frame, an error could not be traced to its packet. */
     codec->thread_type = FF_THREAD_SLICE;
     codec->thread_count = threads;
+    const int properties = libav.avcodec_descriptor_get(id)->props;
+    /* dav1d has threads of its own, and only this keeps them to one frame. */
+    if (!(properties & AV_CODEC_PROP_REORDER))
+        codec->flags |= AV_CODEC_FLAG_LOW_DELAY;
     /* Such a codec marks no frame as damaged. Others would be this strict about what cameras put beside the picture. */
-    if (libav.avcodec_descriptor_get(id)->props & AV_CODEC_PROP_INTRA_ONLY)
+    if (properties & AV_CODEC_PROP_INTRA_ONLY)
         codec->err_recognition = AV_EF_EXPLODE;
     return libav.avcodec_open2(codec, kind, NULL) >= 0 || fail(error, "the header of its video is damaged");
 }
