@@ -1,4 +1,4 @@
-"""Which cases run. To keep CI short, the sanitized build and the release build share them out; --all runs more."""
+"""Which cases run. The release build takes them all, but for a few costly ones, and the sanitized build fewer."""
 
 import collections
 import zlib
@@ -8,7 +8,7 @@ NOT_OF_THE_COMMAND = ("python", "deploy", "examples")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--share", choices=["sanitized", "release"], help="only the cases that fall to that build")
+    parser.addoption("--sanitized", action="store_true", help="only the cases that are worth their time under a sanitizer")
     parser.addoption("--all", action="store_true", help="sample nothing, and give each build all that it can run")
 
 
@@ -41,20 +41,15 @@ def for_sanitizers(cases, turn, everything):
     return sample(others, -(-len(others) // REFERENCE_SHARE), turn) + sample(on_a_gpu, gpu_cases, turn)
 
 
-def chosen(cases, turn, share, everything):
-    """Of the cases of one test."""
-    sanitized = set(for_sanitizers(cases, turn, everything))
-    if share == "sanitized":
-        return sanitized
-    if everything:
-        return set(cases)
-    return set(cases) - beyond_sample(cases, turn) - (sanitized if share else set())
-
-
 def pytest_collection_modifyitems(config, items):
-    tests, options = collections.defaultdict(list), (config.getoption("share"), config.getoption("all"))
+    tests, everything, kept = collections.defaultdict(list), config.getoption("all"), set()
     for item in items:
         tests[item.nodeid.partition("[")[0]].append(item)
-    kept = set().union(*(chosen(cases, zlib.crc32(name.encode()), *options) for name, cases in tests.items()))
+    for name, cases in tests.items():
+        turn = zlib.crc32(name.encode())
+        if config.getoption("sanitized"):
+            kept.update(for_sanitizers(cases, turn, everything))
+        else:
+            kept.update(set(cases) - (set() if everything else beyond_sample(cases, turn)))
     config.hook.pytest_deselected(items=[item for item in items if item not in kept])
     items[:] = [item for item in items if item in kept]

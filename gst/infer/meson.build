@@ -1,3 +1,3 @@
 gst_sources += files(
-  'backlog.c', 'element.c', 'inlet.c', 'job.c', 'messages.c', 'models.c', 'nvmm.c', 'outlet.c', 'pads.c',
+  'queue.c', 'element.c', 'sink_pad.c', 'job.c', 'messages.c', 'models.c', 'nvmm.c', 'src_pad.c', 'pads.c',
   'pool.c', 'properties.c', 'setup.c', 'timing.c')

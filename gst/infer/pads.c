@@ -1,7 +1,7 @@
 #include "pads.h"
 
-#include "inlet.h"
 #include "nvmm.h"
+#include "sink_pad.h"
 
 #include <string.h>
 
@@ -86,7 +86,7 @@ GstPad *pads_request(GstElement *element, GstPadDirection direction, const char 
     if (number < 0 || is_taken(element, number))
         return NULL;
     GstPad *sink = create(element, GST_PAD_SINK, number), *source = create(element, GST_PAD_SRC, number);
-    inlet_attach(sink, number, source, outlet_attach(source, current_setup), current_setup);
+    sink_pad_attach(sink, number, source, src_pad_attach(source, current_setup), current_setup);
     gst_element_add_pad(element, source);
     gst_element_add_pad(element, sink);
     return direction == GST_PAD_SINK ? sink : source;
@@ -99,7 +99,7 @@ void pads_release(GstElement *element, GstPad *pad)
     g_autoptr(GstPad) source = find(element, GST_PAD_SRC, number);
     if (!sink || !source)
         return;
-    outlet_abandon(gst_pad_get_element_private(source));
+    src_pad_abandon(gst_pad_get_element_private(source));
     gst_pad_set_active(source, FALSE);
     gst_pad_set_active(sink, FALSE);
     gst_element_remove_pad(element, sink);

@@ -2,7 +2,7 @@
 #ifndef GST_INFER_PADS_H
 #define GST_INFER_PADS_H
 
-#include "outlet.h"
+#include "src_pad.h"
 
 void pads_add_templates(GstElementClass *element_class);
 

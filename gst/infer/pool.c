@@ -7,12 +7,12 @@
 
 #define LOAN g_quark_from_static_string("abreast-loan")
 
-G_DECLARE_FINAL_TYPE(AbreastLender, abreast_lender, ABREAST, LENDER, GstAllocator)
-struct _AbreastLender {
+G_DECLARE_FINAL_TYPE(AbreastAllocator, abreast_allocator, ABREAST, ALLOCATOR, GstAllocator)
+struct _AbreastAllocator {
     GstAllocator parent;
     shared_model *shared;
 };
-G_DEFINE_TYPE(AbreastLender, abreast_lender, GST_TYPE_ALLOCATOR)
+G_DEFINE_TYPE(AbreastAllocator, abreast_allocator, GST_TYPE_ALLOCATOR)
 
 typedef struct {
     abr_frame frame;
@@ -44,22 +44,22 @@ static GstMemory *lend(shared_model *shared, gsize size, GstAllocationParams *pa
 
 static GstMemory *allocate(GstAllocator *allocator, gsize size, GstAllocationParams *params)
 {
-    return lend(ABREAST_LENDER(allocator)->shared, size, params);
+    return lend(ABREAST_ALLOCATOR(allocator)->shared, size, params);
 }
 
 static void finalize(GObject *object)
 {
-    shared_model_unref(ABREAST_LENDER(object)->shared);
-    G_OBJECT_CLASS(abreast_lender_parent_class)->finalize(object);
+    shared_model_unref(ABREAST_ALLOCATOR(object)->shared);
+    G_OBJECT_CLASS(abreast_allocator_parent_class)->finalize(object);
 }
 
-static void abreast_lender_class_init(AbreastLenderClass *class)
+static void abreast_allocator_class_init(AbreastAllocatorClass *class)
 {
     G_OBJECT_CLASS(class)->finalize = finalize;
     GST_ALLOCATOR_CLASS(class)->alloc = allocate;
 }
 
-static void abreast_lender_init(G_GNUC_UNUSED AbreastLender *self)
+static void abreast_allocator_init(G_GNUC_UNUSED AbreastAllocator *self)
 {
 }
 
@@ -105,19 +105,20 @@ static bool ask_for_more(GstQuery *query, guint held)
 
 static void offer(GstQuery *query, GstCaps *caps, shared_model *shared, GstBufferPool *pool, guint size, guint least)
 {
-    g_autoptr(AbreastLender) lender = gst_object_ref_sink(g_object_new(abreast_lender_get_type(), NULL));
-    lender->shared = shared_model_ref(shared);
+    g_autoptr(AbreastAllocator) frames_allocator =
+        gst_object_ref_sink(g_object_new(abreast_allocator_get_type(), NULL));
+    frames_allocator->shared = shared_model_ref(shared);
     GstAllocationParams params;
     gst_allocation_params_init(&params);
     if (gst_query_get_n_allocation_params(query)) {
         gst_query_parse_nth_allocation_param(query, 0, NULL, &params);
-        gst_query_set_nth_allocation_param(query, 0, GST_ALLOCATOR(lender), &params);
+        gst_query_set_nth_allocation_param(query, 0, GST_ALLOCATOR(frames_allocator), &params);
     } else {
-        gst_query_add_allocation_param(query, GST_ALLOCATOR(lender), &params);
+        gst_query_add_allocation_param(query, GST_ALLOCATOR(frames_allocator), &params);
     }
     GstStructure *config = gst_buffer_pool_get_config(pool);
     gst_buffer_pool_config_set_params(config, caps, size, least, 0);
-    gst_buffer_pool_config_set_allocator(config, GST_ALLOCATOR(lender), &params);
+    gst_buffer_pool_config_set_allocator(config, GST_ALLOCATOR(frames_allocator), &params);
     gst_buffer_pool_set_config(pool, config);
     gst_query_set_nth_allocation_pool(query, 0, pool, size, least, 0);
 }

@@ -26,11 +26,11 @@ int64_t capture_time(GstElement *element, GstBuffer *buffer, GstClockTime runnin
     return is_recent(running_time, running) ? now_ns - (int64_t)(running - running_time) : now_ns;
 }
 
-bool gauge_add(gauge *g, int64_t took_ns)
+bool latency_window_add(latency_window *g, int64_t took_ns)
 {
-    g->recent_ns[g->count++ % GAUGE_WINDOW] = took_ns;
+    g->recent_ns[g->count++ % LATENCY_WINDOW] = took_ns;
     int64_t worst_ns = 0;
-    for (int i = 0; i < GAUGE_WINDOW; i++)
+    for (int i = 0; i < LATENCY_WINDOW; i++)
         worst_ns = MAX(worst_ns, g->recent_ns[i]);
     if (worst_ns <= g->latency_ns && worst_ns >= g->latency_ns / 3)
         return false;

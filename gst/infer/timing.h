@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define GAUGE_WINDOW 32
+#define LATENCY_WINDOW 32
 
 /* On the clock of abr_now_ns(): by a reference timestamp; or else by `running_time`, which only a live camera's frame
  * should give; or else `now_ns`. */
@@ -14,12 +14,12 @@ int64_t capture_time(GstElement *element, GstBuffer *buffer, GstClockTime runnin
 
 /* Start from zeroed memory. */
 typedef struct {
-    int64_t recent_ns[GAUGE_WINDOW];
+    int64_t recent_ns[LATENCY_WINDOW];
     uint64_t count;
     int64_t latency_ns; /* Above all of them; 0 if there are none. */
-} gauge;
+} latency_window;
 
 /* Returns whether the latency has changed, which is seldom. */
-bool gauge_add(gauge *g, int64_t took_ns);
+bool latency_window_add(latency_window *g, int64_t took_ns);
 
 #endif

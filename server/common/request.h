@@ -41,6 +41,7 @@ typedef struct {
     uint64_t priority, timeout_us; /* 0: the model's. */
     const char *sequence_id;       /* A number is written in decimal. NULL, "" and "0": none. */
     bool sequence_start, sequence_end;
+    uint64_t pts_ns; /* A picture's time in its camera. */
 } infer_request;
 
 typedef struct {

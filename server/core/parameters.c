@@ -1,68 +1,53 @@
 #include "server/core/parameters.h"
 
+#include "pipeline/configs.h"
 #include "server/common/status.h"
 #include "util/spelling.h"
 
-static bool read_number(const model_config *config, const char *key, double most, double *number, GError **error)
+static void log_warning(const char *line, G_GNUC_UNUSED void *context)
 {
-    const char *text = config_parameter(config, key);
-    if (!text)
-        return true;
-    char *end;
-    *number = g_ascii_strtod(text, &end);
-    return (end != text && !*end && *number >= 0 && *number <= most) ||
-           status_fail(error, STATUS_INVALID, "parameter %s is '%s': it takes a number from 0 to %g", key, text, most);
+    g_warning("%s", line);
 }
 
-static bool read_layout(const char *name, abr_layout *layout, GError **error)
+/* A config can come from a client, and must not reach other files. */
+static bool place_beside_config(char **name, const char *directory, GError **error)
 {
-    for (*layout = ABR_LAYOUT_AUTO; abr_layout_name(*layout); (*layout)++)
-        if (!name || g_str_equal(name, abr_layout_name(*layout)))
-            return true;
-    return status_fail(error, STATUS_INVALID, "parameter abreast_layout is '%s', which is no layout", name);
+    if (strchr(*name, '/'))
+        return fail(error, "'%s' must name a file beside the config", *name);
+    g_autofree char *given = *name;
+    const char *file = strchr(given, '=') ? strchr(given, '=') + 1 : given;
+    *name = g_strdup_printf("%.*s%s/%s", (int)(file - given), given, directory, file);
+    return true;
 }
 
-static bool check_keys(const model_config *config, GError **error)
+static bool read_all(const model_config *config, const char *directory, options *opts, GError **error)
 {
-    static const char *const known[] = { "abreast_layout",  "abreast_labels",    "abreast_confidence",   "abreast_iou",
-                                         "abreast_cameras", "abreast_tolerance", "abreast_idle_seconds", NULL };
-    json_t *all = config_to_json(config), *parameters = json_object_get(all, "parameters");
-    bool ok = true;
-    for (void *item = json_object_iter(parameters); ok && item; item = json_object_iter_next(parameters, item)) {
+    json_auto_t *whole = config_to_json(config);
+    json_t *all = json_object_get(whole, "parameters");
+    for (void *item = json_object_iter(all); item; item = json_object_iter_next(all, item)) {
         const char *key = json_object_iter_key(item);
+        /* Other parameters are for Triton's back ends. */
         g_autofree char *prefix = g_strndup(key, MIN(strcspn(key, "_-."), strlen("abreast")));
-        if (!spelling_nearest(prefix, (const char *[]){ "abreast", NULL }) || g_strv_contains(known, key))
-            continue;
-        const char *meant = spelling_nearest(key, known);
-        ok = status_fail(error, STATUS_INVALID, "Abreast has no parameter %s%s%s", key,
-                         meant ? ": the nearest is " : "", meant ? meant : "");
+        abr_error cause;
+        if (spelling_nearest(prefix, (const char *[]){ "abreast", NULL }) &&
+            !abr_options_set(opts, key, config_parameter(config, key), &cause))
+            return fail_library(error, &cause);
     }
-    json_decref(all);
-    return ok;
+    if (!opts->has_cameras && (opts->track || opts->rates_hz))
+        return fail(error, "%s needs abreast_cameras", opts->track ? "abreast_track" : "abreast_fps");
+    opts->tolerance = opts->tolerance == NOT_GIVEN ? ABR_DEFAULT_TOLERANCE : opts->tolerance;
+    return (!opts->labels || place_beside_config(&opts->labels, directory, error)) &&
+           (!opts->classifiers || place_beside_config((char **)opts->classifiers->pdata, directory, error)) &&
+           configs_read(opts, error);
 }
 
-bool parameters_read(const model_config *config, model_parameters *parameters, GError **error)
+options *parameters_read(const model_config *config, const char *directory, GError **error)
 {
-    const char *cameras = config_parameter(config, "abreast_cameras");
-    *parameters = (model_parameters){ .labels = g_strdup(config_parameter(config, "abreast_labels")),
-                                      .confidence = -1,
-                                      .iou = -1,
-                                      .cameras = g_strcmp0(cameras, "true") == 0,
-                                      .tolerance = ABR_DEFAULT_TOLERANCE,
-                                      .idle_seconds = 60 };
-    if (cameras && !parameters->cameras && !g_str_equal(cameras, "false"))
-        return status_fail(error, STATUS_INVALID, "parameter abreast_cameras is '%s': it takes true or false", cameras);
-    if (parameters->labels && strchr(parameters->labels, '/'))
-        return status_fail(error, STATUS_INVALID, "parameter abreast_labels must name a file beside the config");
-    return check_keys(config, error) &&
-           read_layout(config_parameter(config, "abreast_layout"), &parameters->layout, error) &&
-           read_number(config, "abreast_confidence", 1, &parameters->confidence, error) &&
-           read_number(config, "abreast_iou", 1, &parameters->iou, error) &&
-           read_number(config, "abreast_tolerance", ABR_MAX_TOLERANCE, &parameters->tolerance, error) &&
-           read_number(config, "abreast_idle_seconds", 86400, &parameters->idle_seconds, error);
-}
-
-void parameters_clear(model_parameters *parameters)
-{
-    g_clear_pointer(&parameters->labels, g_free);
+    g_autoptr(options) opts = options_create(FOR_SERVED_MODEL, ABR_SPELL_PARAMETER);
+    abr_options_set_log(opts, log_warning, NULL);
+    g_autoptr(GError) cause = NULL;
+    if (read_all(config, directory, opts, &cause))
+        return g_steal_pointer(&opts);
+    status_fail(error, STATUS_INVALID, "%s", cause->message);
+    return NULL;
 }

@@ -1,19 +1,11 @@
-/* The `parameters` of a model's config that are Abreast's own. */
+/* The `parameters` of a model's config that are Abreast's own, as the library's options. */
 #ifndef SERVER_CORE_PARAMETERS_H
 #define SERVER_CORE_PARAMETERS_H
 
+#include "pipeline/options.h"
 #include "server/config/config.h"
 
-typedef struct {
-    abr_layout layout;
-    char *labels;           /* A file beside the config, or NULL. */
-    double confidence, iou; /* Negative: the model's own. */
-    bool cameras;
-    double tolerance, idle_seconds;
-} model_parameters;
-
-/* Clear the parameters afterwards, even if it fails. */
-bool parameters_read(const model_config *config, model_parameters *parameters, GError **error);
-void parameters_clear(model_parameters *parameters);
+/* The caller owns the result. Files are looked for in `directory`. */
+options *parameters_read(const model_config *config, const char *directory, GError **error);
 
 #endif

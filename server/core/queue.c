@@ -13,8 +13,11 @@
 
 struct request_queue {
     model_version *version;
-    abr_stream *stream;
-    bool camera, closed;
+    abr_stream *stream;     /* For tensors, once one has come. */
+    abr_pipeline *pipeline; /* The same for pictures. */
+    char *camera;           /* Its name; NULL for a model's default queue. */
+    int64_t frames;         /* A camera's pictures so far. */
+    bool closed;
     bool reset; /* The next request starts a sequence. */
     GQueue waiting;
     GList in_blocked;         /* A link of the version's blocked_queues. Its `data` is set while it is linked. */
@@ -51,7 +54,10 @@ static void dispatch(request_queue *self);
 
 static void destroy_stream(void *context)
 {
-    abr_stream_destroy(((request_queue *)context)->stream);
+    request_queue *self = context;
+    abr_stream_destroy(self->stream);
+    abr_pipeline_destroy(self->pipeline);
+    g_free(self->camera);
 }
 
 static void free_queue(void *context)
@@ -145,29 +151,46 @@ static void end(infer_call *call, failure_kind failure)
     runtime_post(call->queue->version->runtime, &call->end_task);
 }
 
-static void on_result(abr_result *result, void *context)
+/* `found` is NULL for tensors, and `failure` if the request ran. */
+static void answer(infer_call *call, abr_result *result, const abr_detections *found, const abr_error *failure)
 {
-    (void)context;
-    const abr_result_info *info = abr_result_describe(result);
-    infer_call *call = info->user;
     const int64_t start_ns = abr_now_ns();
     call->result = abr_result_ref(result);
-    if (info->error)
-        fail_as_library(&call->error, info->error);
+    if (failure)
+        fail_as_library(&call->error, failure);
     else
-        call->response = response_create(&call->request, result, &call->error);
+        call->response = response_create(&call->request, result, found, &call->error);
     call->response_ns = abr_now_ns() - start_ns;
-    end(call, info->error ? FAILED_BACKEND : FAILED_OTHER);
+    end(call, failure ? FAILED_BACKEND : FAILED_OTHER);
+}
+
+static void on_result(abr_result *result, G_GNUC_UNUSED void *context)
+{
+    answer(abr_result_describe(result)->user, result, NULL, abr_result_describe(result)->error);
+}
+
+static void on_frame(abr_detections *found, G_GNUC_UNUSED void *context)
+{
+    const abr_detections_info *info = abr_detections_describe(found);
+    answer(info->user, info->result, found, info->error);
+}
+
+static void cancel(const infer_call *call)
+{
+    if (call->request.picture)
+        abr_pipeline_cancel(call->queue->pipeline, call->ticket);
+    else
+        abr_stream_cancel(call->queue->stream, call->ticket);
 }
 
 static void submit(void *context)
 {
     infer_call *call = context;
     const int64_t start_ns = abr_now_ns();
-    if (call->resets)
-        abr_stream_reset(call->queue->stream);
     GError *error = NULL;
-    call->ticket = request_submit(&call->request, call->queue->stream, call, &error);
+    call->ticket = call->request.picture
+                       ? request_submit_picture(&call->request, call->queue->pipeline, call->resets, call, &error)
+                       : request_submit_tensors(&call->request, call->queue->stream, call->resets, call, &error);
     call->prepare_ns = abr_now_ns() - start_ns;
     if (!call->ticket) {
         call->error = error;
@@ -184,7 +207,7 @@ static void on_prepared(void *context)
     g_bytes_unref(self->version->planned);
     self->version->planned = call->ticket && !self->camera ? request_shapes(&call->request) : NULL;
     if (call->cancelled && call->ticket)
-        abr_stream_cancel(self->stream, call->ticket);
+        cancel(call);
     dispatch(self);
     complete_if_ended(call);
 }
@@ -285,28 +308,40 @@ static int in_flight_limit(const model_version *version)
     return has_policy ? version->cores : 2 * version->cores;
 }
 
-request_queue *queue_create(model_version *version, bool camera, GError **error)
+request_queue *queue_create(model_version *version, const char *camera)
 {
-    const int max_in_flight = camera ? 1 : in_flight_limit(version);
-    const abr_incremental incremental = { .struct_size = sizeof incremental,
-                                          .tolerance = (float)version->parameters.tolerance };
-    const bool is_incremental = camera && !abr_model_describe(version->model)->incremental_problem;
-    /* The depth counts a request that is still in its result callback, so that a submission never blocks. */
-    const abr_stream_options options = { .struct_size = sizeof options,
-                                         .on_result = on_result,
-                                         .depth = max_in_flight + 1,
-                                         .incremental = is_incremental ? &incremental : NULL };
-    abr_error cause;
-    abr_stream *stream = abr_stream_create(version->model, &options, &cause);
-    if (!stream) {
-        fail_as_library(error, &cause);
-        return NULL;
-    }
     request_queue *self = g_new(request_queue, 1);
-    *self = (request_queue){
-        .version = version_ref(version), .stream = stream, .camera = camera, .max_in_flight = max_in_flight
-    };
+    *self = (request_queue){ .version = version_ref(version),
+                             .camera = g_strdup(camera),
+                             .max_in_flight = camera ? 1 : in_flight_limit(version) };
     return self;
+}
+
+/* Opens the stream or the pipeline that the request needs. */
+static bool open_for(request_queue *self, const validated_request *request, GError **error)
+{
+    const options *opts = self->version->opts;
+    /* The depth counts a request that is still in its result callback, so that a submission never blocks. */
+    const int depth = self->max_in_flight + 1;
+    const abr_pipeline_options pictures = { sizeof pictures, on_frame, .name = self->camera, .depth = depth,
+                                            .unrelated = !self->camera };
+    const abr_incremental incremental = { sizeof incremental, (float)opts->tolerance, opts->lifetime };
+    const abr_stream_options tensors = { sizeof tensors, on_result, .depth = depth,
+                                         .incremental =
+                                             self->camera && opts->tolerance != NOT_GIVEN ? &incremental : NULL };
+    abr_error cause;
+    if (request->picture)
+        return self->pipeline || (self->pipeline = abr_pipeline_create(self->version->cascade, &pictures, &cause)) ||
+               fail_as_library(error, &cause);
+    return self->stream || (self->stream = abr_stream_create(self->version->model, &tensors, &cause)) ||
+           fail_as_library(error, &cause);
+}
+
+static bool admit_picture(request_queue *self, validated_request *request, GError **error)
+{
+    request->frame = self->camera ? self->frames++ : 0;
+    return abr_pipeline_admit(self->pipeline, request->pts_ns) != ABR_FRAME_SKIPPED ||
+           status_fail(error, STATUS_UNAVAILABLE, "the frame was skipped by abreast_fps");
 }
 
 void queue_close(request_queue *self)
@@ -351,7 +386,7 @@ static bool check_room(request_queue *self, const uint64_t *level, size_t bytes,
 bool queue_admit(request_queue *self, GError **error)
 {
     const model_config *config = self->version->config;
-    const bool one_level = config->priority_levels <= 1 && !self->version->parameters.cameras;
+    const bool one_level = config->priority_levels <= 1 && !self->version->opts->has_cameras;
     return check_room(self, one_level ? &config->default_priority : NULL, 0, error);
 }
 
@@ -381,10 +416,12 @@ infer_call *queue_add(request_queue *self, const infer_request *request, infer_d
                           .in_queue.data = call,
                           .level = ranked ? request->priority : config->default_priority,
                           .arrival_ns = abr_now_ns() };
-    const bool valid = request_validate(&call->request, version, request, error);
+    const bool valid =
+        request_validate(&call->request, version, request, error) && open_for(self, &call->request, error);
     if (!valid)
         statistics_add_failure(&version->statistics, FAILED_OTHER, 0);
-    if (!valid || !check_room(self, &call->level, call->request.bytes, error)) {
+    if (!valid || !check_room(self, &call->level, call->request.bytes, error) ||
+        (call->request.picture && !admit_picture(self, &call->request, error))) {
         request_clear(&call->request);
         g_free(call);
         return NULL;
@@ -409,5 +446,5 @@ void queue_cancel(infer_call *call)
     if (call->waiting)
         reject(call, STATUS_CANCELLED, "the request was cancelled");
     else if (call->dispatched && !call->preparing && call->ticket)
-        abr_stream_cancel(call->queue->stream, call->ticket);
+        cancel(call);
 }

@@ -9,7 +9,7 @@
 typedef struct request_queue request_queue;
 
 /* Holds a reference to `version`. A camera's queue runs incrementally, and keeps only its newest request waiting. */
-request_queue *queue_create(model_version *version, bool camera, GError **error);
+request_queue *queue_create(model_version *version, const char *camera);
 
 /* The queue frees itself once it has answered the requests that it holds. */
 void queue_close(request_queue *self);

@@ -37,7 +37,7 @@ typedef struct {
 
 struct repository {
     model_runtime *runtime;
-    const service_options *options;
+    const service_options *given;
     GTree *entries;   /* By name. */
     GPtrArray *first; /* The names to load at the start. */
     GQueue jobs;      /* The first is under way. */
@@ -59,7 +59,7 @@ static const version_slot *find_slot(const GArray *slots, int64_t number)
 
 static bool load_slot(load_job *j, const char *directory, const model_config *config, int64_t number, GError **error)
 {
-    const service_options *options = j->owner->options;
+    const service_options *given = j->owner->options;
     g_autofree char *folder = g_strdup_printf("%s/%" G_GINT64_FORMAT, directory, number);
     version_slot made = { .number = number,
                           .fingerprint = fs_fingerprint(directory, 0) + fs_fingerprint(folder, FINGERPRINT_DEPTH - 1) };
@@ -67,9 +67,9 @@ static bool load_slot(load_job *j, const char *directory, const model_config *co
     made.fingerprint += j->config ? (guint64)abr_now_ns() : 0;
     const version_slot *old = j->before ? find_slot(j->before->slots, number) : NULL;
     const abr_model_options defaults = { .struct_size = sizeof defaults,
-                                         .device = options->device,
-                                         .backend = options->backend,
-                                         .precision = options->precision };
+                                         .device = given->device,
+                                         .backend = given->backend,
+                                         .precision = given->precision };
     if (old && old->fingerprint == made.fingerprint) {
         made.scheduler = old->scheduler;
     } else if (!(made.version = version_load(j->owner->runtime, directory, number, config, &defaults, error))) {
@@ -122,7 +122,8 @@ static void open_slots(load_job *j)
         model_version *version = g_steal_pointer(&s->version);
         if (!version)
             continue;
-        if (!j->error && (s->scheduler = scheduler_open(version, &j->error))) {
+        if (!j->error) {
+            s->scheduler = scheduler_open(version);
             for (guint k = 0; !logged && k < version->config->ignored->len; k++)
                 g_message("model '%s': %s", j->name, (const char *)version->config->ignored->pdata[k]);
             logged = true;
@@ -291,13 +292,13 @@ static int by_name(const void *a, const void *b, void *context)
     return strcmp(a, b);
 }
 
-repository *repository_create(model_runtime *runtime, const service_options *options, GError **error)
+repository *repository_create(model_runtime *runtime, const service_options *given, GError **error)
 {
-    g_autoptr(GPtrArray) names = fs_list_models(options->repositories, error);
+    g_autoptr(GPtrArray) names = fs_list_models(given->repositories, error);
     if (!names)
         return NULL;
-    const char *const *chosen = options->load_models;
-    if (options->control == CONTROL_EXPLICIT && !(chosen && g_strv_contains(chosen, "*"))) {
+    const char *const *chosen = given->load_models;
+    if (given->control == CONTROL_EXPLICIT && !(chosen && g_strv_contains(chosen, "*"))) {
         g_ptr_array_set_size(names, 0);
         for (; chosen && *chosen; chosen++) {
             if (!fs_is_model_name(*chosen)) {
@@ -309,7 +310,7 @@ repository *repository_create(model_runtime *runtime, const service_options *opt
     }
     repository *self = g_new(repository, 1);
     *self = (repository){ .runtime = runtime,
-                          .options = options,
+                          .options = given,
                           .entries = g_tree_new_full(by_name, NULL, NULL, free_entry),
                           .first = g_steal_pointer(&names) };
     return self;

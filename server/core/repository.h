@@ -10,7 +10,7 @@
 typedef struct repository repository;
 
 /* Borrows `runtime` and `options`. Nothing happens until it is started. */
-repository *repository_create(model_runtime *runtime, const service_options *options, GError **error);
+repository *repository_create(model_runtime *runtime, const service_options *given, GError **error);
 void repository_start(repository *self, service_done_fn *started, void *context);
 
 /* Stops polling, and fails the loads that have not begun. */

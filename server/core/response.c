@@ -108,16 +108,20 @@ static bool add_tensor(owned_response *self, const validated_request *request, c
     return !output->classification || classify(self, request, output, tensor, error);
 }
 
-static void add_detections(owned_response *self, picture_output kind, infer_tensor *tensor)
+static void add_detections(owned_response *self, const abr_detections *found, picture_output kind, infer_tensor *tensor)
 {
-    static const char *const datatypes[PICTURE_OUTPUTS] = { "FP32", "FP32", "INT32", "BYTES", "FP32" };
-    const abr_result_info *info = abr_result_describe(self->result);
-    const float work = (float)info->work;
+    static const char *const datatypes[PICTURE_OUTPUTS] = {
+        "FP32", "FP32", "INT32", "BYTES", "FP32", "INT64", "BYTES"
+    };
+    const float work = (float)abr_result_describe(self->result)->work;
+    g_autofree char *line = kind == OUTPUT_LINE ? abr_detections_json(found) : NULL;
     GString *data = g_string_new(NULL);
     if (kind == OUTPUT_WORK)
         append_bytes(data, &work, sizeof work);
-    for (size_t i = 0; i < info->object_count; i++) {
-        const abr_object *object = abr_result_object(self->result, i);
+    else if (kind == OUTPUT_LINE)
+        append_element(data, line ? line : "");
+    const abr_detection *object;
+    for (size_t i = 0; (object = abr_detections_object(found, i)); i++) {
         if (kind == OUTPUT_BOXES)
             append_bytes(data, object->box, sizeof object->box);
         else if (kind == OUTPUT_SCORES)
@@ -125,20 +129,23 @@ static void add_detections(owned_response *self, picture_output kind, infer_tens
         else if (kind == OUTPUT_CLASSES)
             append_bytes(data, &object->class_id, sizeof object->class_id);
         else if (kind == OUTPUT_LABELS)
-            append_element(data, object->label ? object->label : "");
+            append_element(data, object->label);
+        else if (kind == OUTPUT_TRACKS)
+            append_bytes(data, &(int64_t){ object->track_id ? object->track_id : -1 }, sizeof(int64_t));
     }
+    const size_t count = kind == OUTPUT_WORK || kind == OUTPUT_LINE ? 1 : abr_detections_describe(found)->object_count;
     *tensor = (infer_tensor){ .name = picture_output_names[kind],
                               .datatype = datatypes[kind],
                               .rank = kind == OUTPUT_BOXES ? 2 : 1,
-                              .shape = { kind == OUTPUT_WORK ? 1 : (int64_t)info->object_count, 4 } };
+                              .shape = { (int64_t)count, 4 } };
     own_bytes(self, tensor, data);
 }
 
 static bool add_output(owned_response *self, const validated_request *request, const validated_output *output,
-                       infer_tensor *tensor, GError **error)
+                       const abr_detections *found, infer_tensor *tensor, GError **error)
 {
     if (!output->spec)
-        add_detections(self, output->kind, tensor);
+        add_detections(self, found, output->kind, tensor);
     else if (!add_tensor(self, request, output, tensor, error))
         return false;
     if (!output->range)
@@ -153,7 +160,8 @@ static bool add_output(owned_response *self, const validated_request *request, c
     return true;
 }
 
-infer_response *response_create(const validated_request *request, abr_result *result, GError **error)
+infer_response *response_create(const validated_request *request, abr_result *result, const abr_detections *found,
+                                GError **error)
 {
     owned_response *self = g_new(owned_response, 1);
     self->result = abr_result_ref(result);
@@ -164,7 +172,7 @@ infer_response *response_create(const validated_request *request, abr_result *re
                                      .outputs = tensors,
                                      .output_count = request->output_count };
     for (size_t i = 0; i < request->output_count; i++)
-        if (!add_output(self, request, &request->outputs[i], &tensors[i], error)) {
+        if (!add_output(self, request, &request->outputs[i], found, &tensors[i], error)) {
             infer_response_free(&self->public);
             return NULL;
         }

@@ -4,7 +4,9 @@
 
 #include "server/core/validation.h"
 
-/* Slow: it ranks classes and writes to shared memory. The caller owns the response, which keeps `result` alive. */
-infer_response *response_create(const validated_request *request, abr_result *result, GError **error);
+/* Slow: it ranks classes and writes to shared memory. The caller owns the response, which keeps `result` alive.
+ * `found` is NULL unless the request is of a picture. */
+infer_response *response_create(const validated_request *request, abr_result *result, const abr_detections *found,
+                                GError **error);
 
 #endif

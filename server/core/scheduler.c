@@ -16,14 +16,11 @@ static void close_camera(void *data)
     g_free(self);
 }
 
-model_scheduler *scheduler_open(model_version *version, GError **error)
+model_scheduler *scheduler_open(model_version *version)
 {
-    request_queue *default_queue = queue_create(version, false, error);
-    if (!default_queue)
-        return NULL;
     model_scheduler *self = g_new(model_scheduler, 1);
-    *self =
-        (model_scheduler){ version, default_queue, g_hash_table_new_full(g_str_hash, g_str_equal, NULL, close_camera) };
+    *self = (model_scheduler){ version, queue_create(version, NULL),
+                               g_hash_table_new_full(g_str_hash, g_str_equal, NULL, close_camera) };
     return self;
 }
 
@@ -41,7 +38,7 @@ static void postpone_expiry(camera *self)
     const model_version *version = self->scheduler->version;
     loop_timer_clear(&self->expiry);
     self->expiry =
-        loop_timer_start(version->runtime, (uint64_t)MAX(version->parameters.idle_seconds * 1000, 10), expire, self);
+        loop_timer_start(version->runtime, (uint64_t)MAX(version->opts->idle_seconds * 1000, 10), expire, self);
 }
 
 static void expire(void *context)
@@ -63,7 +60,7 @@ static camera *open_camera(model_scheduler *self, const char *id, GError **error
         status_fail(error, STATUS_OVERLOADED, "model '%s' already has %d cameras", self->version->config->name,
                     LIMIT_CAMERAS);
     else
-        created = queue_create(self->version, true, error);
+        created = queue_create(self->version, id);
     if (!created) {
         statistics_add_failure(&self->version->statistics, FAILED_REJECTED, 0);
         return NULL;
@@ -78,7 +75,7 @@ infer_call *scheduler_enqueue(model_scheduler *self, const infer_request *reques
                               GError **error)
 {
     const char *id = request->sequence_id;
-    if (!self->version->parameters.cameras || !id || !*id || g_str_equal(id, "0"))
+    if (!self->version->opts->has_cameras || !id || !*id || g_str_equal(id, "0"))
         return queue_add(self->default_queue, request, done, context, error);
     camera *known = g_hash_table_lookup(self->cameras, id);
     camera *named = known ? known : open_camera(self, id, error);

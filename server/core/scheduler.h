@@ -12,7 +12,7 @@ typedef struct {
 } model_scheduler;
 
 /* Holds a reference to `version`. Requests that it has accepted are answered even after it is closed. */
-model_scheduler *scheduler_open(model_version *version, GError **error);
+model_scheduler *scheduler_open(model_version *version);
 void scheduler_close(model_scheduler *self);
 
 /* As service_infer(). */

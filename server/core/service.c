@@ -6,7 +6,7 @@
 #include "server/core/repository.h"
 
 struct service {
-    service_options options;
+    service_options given;
     model_runtime runtime;
     repository *models;
     enum { SERVING, DRAINING, UNLOADING, CLOSED } stage;
@@ -29,14 +29,13 @@ static void advance_drain(void *context)
     }
 }
 
-service *service_new(uv_loop_t *loop, const service_options *options, service_done_fn *started, void *context,
+service *service_new(uv_loop_t *loop, const service_options *given, service_done_fn *started, void *context,
                      GError **error)
 {
     service *self = g_new(service, 1);
-    *self =
-        (service){ .options = *options, .runtime = { .loop = loop, .on_progress = advance_drain, .context = self } };
-    self->runtime.regions = regions_create(options->allow_shared_memory);
-    const abr_engine_options engine = { .struct_size = sizeof engine, .threads = options->threads };
+    *self = (service){ .options = *given, .runtime = { .loop = loop, .on_progress = advance_drain, .context = self } };
+    self->runtime.regions = regions_create(given->allow_shared_memory);
+    const abr_engine_options engine = { .struct_size = sizeof engine, .threads = given->threads };
     abr_error cause;
     if (!(self->runtime.engine = abr_engine_create(&engine, &cause)))
         fail_as_library(error, &cause);

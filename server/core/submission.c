@@ -39,36 +39,30 @@ static bool fetch(validated_input *input, GError **error)
     return !input->range || region_read(input->range, input->copy, input->given.bytes, error);
 }
 
-static uint64_t submit(abr_stream *stream, const abr_request *request, GError **error)
+uint64_t request_submit_picture(validated_request *self, abr_pipeline *pipeline, bool resets, void *user,
+                                GError **error)
 {
-    abr_error cause;
-    const uint64_t ticket = abr_stream_submit(stream, request, &cause);
-    if (!ticket)
-        fail_as_library(error, &cause);
-    return ticket;
-}
-
-static uint64_t submit_picture(validated_request *self, abr_stream *stream, abr_request request, GError **error)
-{
+    if (resets)
+        abr_pipeline_reset(pipeline);
     abr_frame frame;
-    if (!picture_open(self->picture, &self->inputs->given, &frame, error))
+    if (!fetch(self->inputs, error) || !picture_open(self->picture, &self->inputs->given, &frame, error))
         return 0;
-    request.frame = &frame;
-    request.settings = &self->version->settings;
-    const uint64_t ticket = submit(stream, &request, error);
+    const abr_pipeline_input input = { sizeof input, &frame, self->frame, self->pts_ns, .user = user };
+    abr_error cause;
+    const uint64_t ticket = abr_pipeline_submit(pipeline, &input, &cause);
     if (!ticket && frame.release)
         frame.release(frame.owner);
-    return ticket;
+    return ticket ? ticket : fail_as_library(error, &cause);
 }
 
-uint64_t request_submit(validated_request *self, abr_stream *stream, void *user, GError **error)
+uint64_t request_submit_tensors(validated_request *self, abr_stream *stream, bool resets, void *user, GError **error)
 {
+    if (resets)
+        abr_stream_reset(stream);
     for (size_t i = 0; i < self->input_count; i++)
         if (!fetch(&self->inputs[i], error))
             return 0;
     abr_request request = { .struct_size = sizeof request, .user = user };
-    if (self->picture)
-        return submit_picture(self, stream, request, error);
     abr_tensor *tensors = g_newa(abr_tensor, self->input_count + 1);
     const abr_tensor **inputs = g_newa(const abr_tensor *, self->input_count + 1);
     for (size_t i = 0; i < self->input_count; i++) {
@@ -84,5 +78,7 @@ uint64_t request_submit(validated_request *self, abr_stream *stream, void *user,
     }
     request.inputs = inputs;
     request.input_count = self->input_count;
-    return submit(stream, &request, error);
+    abr_error cause;
+    const uint64_t ticket = abr_stream_submit(stream, &request, &cause);
+    return ticket ? ticket : fail_as_library(error, &cause);
 }

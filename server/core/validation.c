@@ -3,7 +3,8 @@
 
 #include "server/common/status.h"
 
-const char *const picture_output_names[PICTURE_OUTPUTS] = { "boxes", "scores", "classes", "labels", "work" };
+const char *const picture_output_names[PICTURE_OUTPUTS] = { "boxes", "scores", "classes", "labels",
+                                                            "work",  "tracks", "line" };
 
 static bool check_name(const char *name, const char *what, GError **error)
 {
@@ -151,9 +152,9 @@ static bool validate_output(validated_request *self, const infer_output *output,
            !g_str_equal(output->name, picture_output_names[validated->kind]))
         validated->kind++;
     if (self->picture ? validated->kind == PICTURE_OUTPUTS : !validated->spec)
-        return status_fail(error, STATUS_INVALID, "unexpected inference output '%s' for model '%s'%s", output->name,
-                           config->name,
-                           self->picture ? ": a picture has boxes, scores, classes, labels and work" : "");
+        return status_fail(
+            error, STATUS_INVALID, "unexpected inference output '%s' for model '%s'%s", output->name, config->name,
+            self->picture ? ": a picture has boxes, scores, classes, labels, work, tracks and line" : "");
     for (const validated_output *earlier = self->outputs; earlier != validated; earlier++)
         if (earlier->spec == validated->spec && earlier->kind == validated->kind)
             return status_fail(error, STATUS_INVALID, "output '%s' is asked for twice", output->name);
@@ -167,7 +168,7 @@ static bool validate_output(validated_request *self, const infer_output *output,
 static bool validate_outputs(validated_request *self, const infer_request *request, GError **error)
 {
     const model_config *config = self->version->config;
-    const size_t all = self->picture ? PICTURE_OUTPUTS : config->output_count;
+    const size_t all = self->picture ? OUTPUT_TRACKS : config->output_count;
     self->output_count = request->output_count ? request->output_count : all;
     self->outputs = g_new0(validated_output, self->output_count);
     for (size_t i = 0; i < self->output_count; i++) {
@@ -184,6 +185,7 @@ bool request_validate(validated_request *self, const model_version *version, con
                       GError **error)
 {
     self->version = version;
+    self->pts_ns = (int64_t)MIN(request->pts_ns, G_MAXINT64 / 2);
     if (request->input_count > LIMIT_TENSORS || request->output_count > LIMIT_TENSORS)
         return status_fail(error, STATUS_INVALID, "a request may have at most %d inputs and outputs", LIMIT_TENSORS);
     return validate_inputs(self, request, error) && validate_outputs(self, request, error);

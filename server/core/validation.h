@@ -19,6 +19,8 @@ typedef enum {
     OUTPUT_CLASSES,
     OUTPUT_LABELS,
     OUTPUT_WORK,
+    OUTPUT_TRACKS, /* From here on, only if they are asked for. */
+    OUTPUT_LINE,
     PICTURE_OUTPUTS
 } picture_output;
 extern const char *const picture_output_names[PICTURE_OUTPUTS];
@@ -37,8 +39,9 @@ typedef struct {
     validated_output *outputs;
     size_t input_count, output_count;
     int64_t samples;
-    size_t bytes;       /* Of the inputs that it borrows from the frontend. */
-    bool needs_staging; /* Running it takes memory beyond `bytes`: it has a JPEG, or an input in shared memory. */
+    int64_t frame, pts_ns; /* Of a picture. */
+    size_t bytes;          /* Of the inputs that it borrows from the frontend. */
+    bool needs_staging;    /* Running it takes memory beyond `bytes`: it has a JPEG, or an input in shared memory. */
 } validated_request;
 
 /* Borrows `version`. Clear `self`, which starts as zeros, whether this succeeds or not. */

@@ -77,24 +77,25 @@ static bool warm_up(const model_version *version, bool *batches, GError **error)
 static bool open_model(model_version *version, const char *directory, const abr_model_options *defaults, GError **error)
 {
     const model_config *config = version->config;
-    const model_parameters *parameters = &version->parameters;
     g_autofree char *named = g_build_filename(directory, version->number, config->filename, NULL);
-    g_autofree char *inside = g_build_filename(named, "model.onnx", NULL);
-    const char *path = g_file_test(named, G_FILE_TEST_IS_DIR) ? inside : named;
-    g_autofree char *labels = parameters->labels ? g_build_filename(directory, parameters->labels, NULL) : NULL;
-    abr_model_options options = *defaults;
-    options.layout = parameters->layout;
-    options.labels_path = labels;
+    options *opts = version->opts;
+    opts->model =
+        g_file_test(named, G_FILE_TEST_IS_DIR) ? g_build_filename(named, "model.onnx", NULL) : g_strdup(named);
     /* KIND_GPU with no number leaves the choice of GPU to the server. */
-    if (config->device && !(options.device && g_str_has_prefix(options.device, config->device)))
-        options.device = config->device;
-    if (options.device && g_str_has_prefix(options.device, "cuda") && config->precision)
-        options.precision = config->precision;
-    else if (g_strcmp0(config->device, "cpu") == 0)
-        options.precision = NULL;
+    const bool placed = config->device && !(defaults->device && g_str_has_prefix(defaults->device, config->device));
+    opts->device = g_strdup(placed ? config->device : defaults->device);
+    opts->backend = g_strdup(defaults->backend);
+    if (opts->device && g_str_has_prefix(opts->device, "cuda") && config->precision)
+        opts->precision = g_strdup(config->precision);
+    else if (g_strcmp0(config->device, "cpu") != 0)
+        opts->precision = g_strdup(defaults->precision);
+    const abr_model_options how = cascade_model_options(opts);
     abr_error cause;
-    version->model = abr_model_load(version->runtime->engine, path, &options, &cause);
-    return version->model || fail_as_library(error, &cause);
+    if (!(version->model = abr_model_load(version->runtime->engine, opts->model, &how, &cause)))
+        return fail_as_library(error, &cause);
+    g_autoptr(GError) refusal = NULL;
+    version->cascade = cascade_around(opts, version->runtime->engine, version->model, &refusal);
+    return version->cascade || options_fail(opts, &cause, refusal) || fail_as_library(error, &cause);
 }
 
 /* Free first dimensions suggest a batch, but may count something else, such as the boxes that were found. */
@@ -114,9 +115,10 @@ static bool complete_and_warm_up(model_version *version, const model_config *giv
 static void destroy(void *context)
 {
     model_version *version = context;
+    abr_cascade_destroy(version->cascade);
     abr_model_destroy(version->model);
     config_free(version->config);
-    parameters_clear(&version->parameters);
+    abr_options_destroy(version->opts);
     statistics_clear(&version->statistics);
     g_bytes_unref(version->planned);
     g_free(version);
@@ -127,23 +129,18 @@ model_version *version_load(model_runtime *runtime, const char *directory, int64
 {
     const int64_t start_ns = abr_now_ns();
     model_version *version = g_new(model_version, 1);
-    *version = (model_version){
-        .runtime = runtime, .config = config_copy(config), .settings = ABR_INIT(abr_settings), .references = 1
-    };
+    *version = (model_version){ .runtime = runtime, .config = config_copy(config), .references = 1 };
     g_snprintf(version->number, sizeof version->number, "%" G_GINT64_FORMAT, number);
     statistics_init(&version->statistics);
-    if (!parameters_read(config, &version->parameters, error) || !open_model(version, directory, defaults, error) ||
-        !complete_and_warm_up(version, config, error)) {
+    if (!(version->opts = parameters_read(config, directory, error)) ||
+        !open_model(version, directory, defaults, error) || !complete_and_warm_up(version, config, error)) {
         destroy(version);
         return NULL;
     }
-    abr_model_settings(version->model, &version->settings);
-    if (version->parameters.confidence >= 0)
-        version->settings.confidence = (float)version->parameters.confidence;
-    if (version->parameters.iou >= 0)
-        version->settings.iou = (float)version->parameters.iou;
     const abr_model_info *info = abr_model_describe(version->model);
-    if (version->parameters.cameras && info->incremental_problem)
+    if (info->incremental_problem)
+        version->opts->tolerance = NOT_GIVEN;
+    if (version->opts->has_cameras && info->incremental_problem)
         g_message("the cameras of model '%s' run every frame in full: %s", config->name, info->incremental_problem);
     version->cores = info->device_name ? 1 : abr_engine_threads(runtime->engine);
     version->load_ns = abr_now_ns() - start_ns;

@@ -2,6 +2,7 @@
 #ifndef SERVER_CORE_VERSION_H
 #define SERVER_CORE_VERSION_H
 
+#include "pipeline/cascade.h"
 #include "server/common/status.h"
 #include "server/core/parameters.h"
 #include "server/core/runtime.h"
@@ -13,9 +14,9 @@ typedef struct {
     char number[24];
     abr_model *model;
     model_config *config;
-    model_parameters parameters;
-    abr_settings settings;
-    int cores; /* 1 for a GPU. */
+    options *opts;
+    abr_cascade *cascade; /* For pictures. */
+    int cores;            /* 1 for a GPU. */
     int64_t load_ns;
 
     /* Only the loop's thread touches these. */

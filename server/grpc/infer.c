@@ -56,6 +56,8 @@ static bool read_request_parameter(grpc_inference *self, const Rpc__Parameter *p
     infer_request *request = &self->request;
     if (is(parameter, "priority"))
         return read_number(parameter, &request->priority, error);
+    if (is(parameter, "pts_ns"))
+        return read_number(parameter, &request->pts_ns, error);
     if (is(parameter, "timeout"))
         return read_number(parameter, &request->timeout_us, error);
     if (is(parameter, "sequence_start"))

@@ -164,6 +164,7 @@ static bool read_parameters(infer_parser *self, json_t *parameters, GError **err
         if (g_str_has_prefix(json_object_iter_key(item), "triton_"))
             return status_fail(error, STATUS_INVALID, "parameters that start with 'triton_' are reserved");
     return member_count(parameters, "priority", &self->request.priority, error) &&
+           member_count(parameters, "pts_ns", &self->request.pts_ns, error) &&
            member_count(parameters, "timeout", &self->request.timeout_us, error) &&
            member_flag(parameters, "binary_data_output", &self->options.binary, error) &&
            read_sequence(self, parameters, error);

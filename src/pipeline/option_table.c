@@ -119,6 +119,10 @@ const option option_table[] = {
     { "cameras", "N", FOR_PLAN, FIELD(planned_cameras), read_int, "The cameras wanted (one for each source)", 1,
       MOST_PLANNED_CAMERAS },
 
+    { "cameras", NULL, FOR_SERVED_MODEL, FIELD(has_cameras), read_truth, "A request's sequence_id names a camera" },
+    { "idle-seconds", "S", FOR_SERVED_MODEL, FIELD(idle_seconds), read_real,
+      "A camera ends after so long without a request", 0, 86400, .usual = 60 },
+
     { "trace", "FILE", FOR_RUN, FIELD(trace), read_text, "Write a timeline for Perfetto" },
     { "report", "FILE.html", FOR_CAMERAS | FOR_BENCH, FIELD(report), read_text,
       "Write a page with the plots and the verdict" },

@@ -94,6 +94,10 @@ typedef struct abr_options {
     int rtsp_transport; /* An rtsp_transport. */
     reconnect_options reconnect;
 
+    /* For a served model. */
+    int has_cameras;
+    double idle_seconds;
+
     /* For `plan`. */
     double fps, deadline_ms;
     int planned_cameras;

@@ -3,17 +3,17 @@ gst_models = custom_target('gst-models', input: 'models.py', output: ['colours.o
   env: { 'PYTHONPATH': meson.current_source_dir() / '..' })
 fake_nvbufsurface = shared_module('nvbufsurface', 'fake_nvbufsurface.c', include_directories: '../..')
 
-gst_bench = files('bench.c')
+gst_harness = files('harness.c')
 if get_option('b_sanitize').contains('address')
-  gst_bench += files('../../cli/sanitizer.c')
+  gst_harness += files('../../cli/sanitizer.c')
 elif get_option('b_sanitize') == 'thread'
-  gst_bench += files('../support/glib_order.c')
+  gst_harness += files('../support/glib_order.c')
 endif
 
 here = meson.current_build_dir()
 foreach name : ['flow', 'frames']
   test('gst-' + name,
-    executable('test-gst-' + name, 'test_' + name + '.c', gst_bench, include_directories: '..', export_dynamic: true,
+    executable('test-gst-' + name, 'test_' + name + '.c', gst_harness, include_directories: '..', export_dynamic: true,
       dependencies: [media_dep, cmocka, dependency('gstreamer-check-1.0', include_type: 'system')]),
     depends: [gst_plugin, gst_models, fake_nvbufsurface], workdir: here, timeout: 300,
     env: { 'ABREAST_PLUGIN': gst_plugin.full_path(), 'LD_LIBRARY_PATH': here, 'G_SLICE': 'always-malloc',

@@ -1,5 +1,5 @@
 /* How frames and events pass through abreastinfer, whatever the pipeline does around it. */
-#include "bench.h"
+#include "harness.h"
 
 #include <gst/app/gstappsink.h>
 #include <stdatomic.h>

@@ -1,5 +1,5 @@
 /* What abreastinfer reads from a frame, and what it says of it. */
-#include "bench.h"
+#include "harness.h"
 
 #include "gst/infer/nvbufsurface.h"
 

@@ -46,7 +46,7 @@ def test_a_broken_model_ends_the_start_unless_told_otherwise(binary, serve, tmp_
     client = Client(serve(tmp_path, "--exit-on-error=false"))
     assert factor(client) == 2 and not client.is_server_ready()
     assert states(client) == {"m": "READY", "broken": "UNAVAILABLE", "misspelt": "UNAVAILABLE"}
-    assert "no parameter abreast_camera" in client.server.log
+    assert "no option abreast_camera: the nearest is abreast_cameras" in client.server.log
 
 
 @pytest.mark.parametrize("mode", ["explicit", pytest.param("poll", marks=pytest.mark.slow)])

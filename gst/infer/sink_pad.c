@@ -1,4 +1,4 @@
-#include "inlet.h"
+#include "sink_pad.h"
 
 #include "media/picture.h"
 #include "messages.h"
@@ -14,25 +14,25 @@
 typedef struct {
     GstPad *pad, *source;
     int number;
-    outlet *out;
-    backlog *backlog;
+    src_pad *out;
+    pad_queue *queue;
     current_setup_fn *current_setup;
 
     GstCaps *caps;
     GstSegment segment;
     orientation_tags tags;
     int64_t frames;
-    abr_tracker *tracker; /* It outlasts a scene, so that no id is used again. */
+    abr_tracker *tracker; /* It outlasts a pipeline, so that no id is used again. */
 
-    setup *setup;           /* NULL until a frame begins a scene. */
+    setup *setup;           /* NULL until the next frame opens a pipeline. */
     abr_pipeline *pipeline; /* NULL for a secondary. */
     GstVideoOrientationMethod orientation;
     bool live;
-    bool warm; /* A frame of this scene has been mapped. */
-} inlet;
+    bool warm; /* A frame has been mapped since the pipeline opened. */
+} sink_pad;
 
 /* Frames that are still running are cancelled, unless they are to `finish`. */
-static void end_scene(inlet *in, bool finish)
+static void close_pipeline(sink_pad *in, bool finish)
 {
     if (in->pipeline && finish)
         abr_pipeline_drain(in->pipeline);
@@ -40,7 +40,7 @@ static void end_scene(inlet *in, bool finish)
     g_clear_pointer(&in->setup, setup_unref);
 }
 
-static bool upstream_is_live(const inlet *in)
+static bool upstream_is_live(const sink_pad *in)
 {
     g_autoptr(GstQuery) query = gst_query_new_latency();
     gboolean live = FALSE;
@@ -56,17 +56,17 @@ static int depth_for(const setup *s)
     return in_turn ? LEAST_DEPTH : CLAMP(abr_engine_threads(s->shared->engine), LEAST_DEPTH, MOST_DEPTH);
 }
 
-static bool begin_scene(inlet *in, const job *first, GError **error)
+static bool open_pipeline(sink_pad *in, const job *first, GError **error)
 {
     setup *s = first->setup;
     /* The pool in use keeps the old model. */
     if (in->setup && in->setup->shared != s->shared)
         gst_pad_push_event(in->pad, gst_event_new_reconfigure());
-    end_scene(in, true);
+    close_pipeline(in, true);
     in->live = s->always_live || upstream_is_live(in);
     const bool drops = in->live && s->drops;
     const abr_pipeline_options how = { sizeof how,
-                                       outlet_on_frame,
+                                       src_pad_on_frame,
                                        in->out,
                                        in->number,
                                        .live = drops,
@@ -82,7 +82,7 @@ static bool begin_scene(inlet *in, const job *first, GError **error)
     return true;
 }
 
-static void describe(const inlet *in, GstElement *element, job *j, bool stamped)
+static void describe(const sink_pad *in, GstElement *element, job *j, bool stamped)
 {
     const bool timed = in->segment.format == GST_FORMAT_TIME;
     const GstClockTime pts = j->buffer->pts;
@@ -90,7 +90,7 @@ static void describe(const inlet *in, GstElement *element, job *j, bool stamped)
     j->stream_time = timed ? gst_segment_to_stream_time(&in->segment, GST_FORMAT_TIME, pts) : GST_CLOCK_TIME_NONE;
     j->live = in->live && j->setup->drops;
     const int64_t now_ns = abr_now_ns();
-    /* A scene's first frame waits for its plan. */
+    /* A pipeline's first frame waits for its plan. */
     j->begun_ns = in->live && in->warm ? now_ns : 0;
     if (!stamped)
         j->stamp =
@@ -100,28 +100,28 @@ static void describe(const inlet *in, GstElement *element, job *j, bool stamped)
 }
 
 /* Frames leave in order, so those that do not run wait behind one that does. The camera must get its buffers back. */
-static void spare_camera(const inlet *in, job *j)
+static void return_cameras_buffer(const sink_pad *in, job *j)
 {
     j->borrowed = j->bytes && !pool_lent(j->buffer) && !nvmm_in_caps(in->caps);
-    if (j->borrowed && backlog_count_borrowed(in->backlog) >= LEAST_DEPTH) {
+    if (j->borrowed && queue_count_borrowed(in->queue) >= LEAST_DEPTH) {
         j->buffer = pool_copy(j->buffer, j->setup->shared);
         j->borrowed = false;
     }
 }
 
-static GstFlowReturn take_in(inlet *in, GstElement *element, job *taken, GError **error)
+static GstFlowReturn take_in(sink_pad *in, GstElement *element, job *taken, GError **error)
 {
     g_autoptr(job) j = taken;
     setup *s = j->setup;
     const bool stamped = meta_read_stamp(j->buffer, &j->stamp);
     j->orientation = orientation_at(in->pad, stamped ? j->stamp.orientation : in->tags.orientation);
-    if ((!in->setup || s != in->setup || j->orientation != in->orientation) && !begin_scene(in, j, error))
+    if ((!in->setup || s != in->setup || j->orientation != in->orientation) && !open_pipeline(in, j, error))
         return GST_FLOW_ERROR;
     describe(in, element, j, stamped);
-    if (!(j->live ? outlet_await_room(in->out) : backlog_await_room(in->backlog, depth_for(s))))
+    if (!(j->live ? src_pad_await_room(in->out) : queue_await_room(in->queue, depth_for(s))))
         return GST_FLOW_FLUSHING;
     if (j->live)
-        spare_camera(in, j);
+        return_cameras_buffer(in, j);
     in->frames++;
     const abr_frame_fate fate =
         in->pipeline ? abr_pipeline_admit(in->pipeline, stream_time_ns(&in->segment, j->buffer)) : ABR_FRAME_RUNS;
@@ -130,20 +130,20 @@ static GstFlowReturn take_in(inlet *in, GstElement *element, job *taken, GError 
     j->skipped = fate == ABR_FRAME_SKIPPED;
     if (due && !(in->warm = job_map(j, in->caps, error)))
         return GST_FLOW_ERROR;
-    if (!backlog_add(in->backlog, (parcel){ .job = g_steal_pointer(&j) }, runs))
+    if (!queue_add(in->queue, (queue_item){ .job = g_steal_pointer(&j) }, runs))
         return GST_FLOW_FLUSHING;
     if (runs && !job_submit(taken, in->pipeline, error)) {
-        backlog_withdraw(in->backlog, taken);
+        queue_withdraw(in->queue, taken);
         job_destroy(taken);
         return GST_FLOW_ERROR;
     }
-    outlet_shed(in->out);
-    return outlet_flow(in->out);
+    src_pad_drop_older_crops(in->out);
+    return src_pad_flow(in->out);
 }
 
 static GstFlowReturn on_buffer(GstPad *pad, GstObject *element, GstBuffer *buffer)
 {
-    inlet *in = gst_pad_get_element_private(pad);
+    sink_pad *in = gst_pad_get_element_private(pad);
     g_autoptr(setup) s = in->current_setup(element);
     if (!s || !in->caps) {
         gst_buffer_unref(buffer);
@@ -156,34 +156,34 @@ static GstFlowReturn on_buffer(GstPad *pad, GstObject *element, GstBuffer *buffe
     return flow;
 }
 
-static gboolean stop_flushing(inlet *in, GstEvent *event)
+static gboolean stop_flushing(sink_pad *in, GstEvent *event)
 {
     /* An application may send this alone, to clear an end of stream. */
-    backlog_set_flushing(in->backlog, true);
-    backlog_await_taker(in->backlog, G_MAXINT64);
-    end_scene(in, false);
+    queue_set_flushing(in->queue, true);
+    queue_await_idle(in->queue, G_MAXINT64);
+    close_pipeline(in, false);
     gst_segment_init(&in->segment, GST_FORMAT_UNDEFINED);
     const gboolean pushed = gst_pad_push_event(in->source, event);
-    backlog_clear(in->backlog, in->source);
-    outlet_reset_flow(in->out);
-    backlog_set_flushing(in->backlog, false);
+    queue_clear(in->queue, in->source);
+    src_pad_reset_flow(in->out);
+    queue_set_flushing(in->queue, false);
     return pushed;
 }
 
-static void read_caps(inlet *in, GstEvent *event)
+static void read_caps(sink_pad *in, GstEvent *event)
 {
     GstCaps *caps;
     gst_event_parse_caps(event, &caps);
     if (in->caps && !gst_caps_is_equal(caps, in->caps))
-        end_scene(in, true);
+        close_pipeline(in, true);
     gst_caps_replace(&in->caps, caps);
 }
 
 static gboolean on_event(GstPad *pad, GstObject *element, GstEvent *event)
 {
-    inlet *in = gst_pad_get_element_private(pad);
+    sink_pad *in = gst_pad_get_element_private(pad);
     if (event->type == GST_EVENT_FLUSH_START)
-        backlog_set_flushing(in->backlog, true);
+        queue_set_flushing(in->queue, true);
     if (!GST_EVENT_IS_SERIALIZED(event))
         return gst_pad_push_event(in->source, event);
     g_autoptr(setup) s = in->current_setup(element);
@@ -195,8 +195,8 @@ static gboolean on_event(GstPad *pad, GstObject *element, GstEvent *event)
         in->frames = s && s->recounts_at_end ? 0 : in->frames;
         break;
     case GST_EVENT_STREAM_START:
-        end_scene(in, true);
-        outlet_reset_flow(in->out);
+        close_pipeline(in, true);
+        src_pad_reset_flow(in->out);
         in->tags = (orientation_tags){ 0 };
         break;
     case GST_EVENT_TAG:
@@ -212,16 +212,16 @@ static gboolean on_event(GstPad *pad, GstObject *element, GstEvent *event)
     default:
         break;
     }
-    backlog_await_capacity(in->backlog, INT64_MAX);
-    return backlog_add(in->backlog, (parcel){ .event = event }, false);
+    queue_await_capacity(in->queue, INT64_MAX);
+    return queue_add(in->queue, (queue_item){ .event = event }, false);
 }
 
 static gboolean on_query(GstPad *pad, GstObject *element, GstQuery *query)
 {
-    inlet *in = gst_pad_get_element_private(pad);
+    sink_pad *in = gst_pad_get_element_private(pad);
     if (!GST_QUERY_IS_SERIALIZED(query))
         return gst_pad_query_default(pad, element, query);
-    if (!backlog_await_empty(in->backlog))
+    if (!queue_await_empty(in->queue))
         return FALSE;
     const gboolean answered = gst_pad_peer_query(in->source, query);
     g_autoptr(setup) s = query->type == GST_QUERY_ALLOCATION ? in->current_setup(element) : NULL;
@@ -233,15 +233,15 @@ static gboolean on_query(GstPad *pad, GstObject *element, GstQuery *query)
 
 static gboolean activate(GstPad *pad, G_GNUC_UNUSED GstObject *element, GstPadMode mode, gboolean active)
 {
-    inlet *in = gst_pad_get_element_private(pad);
+    sink_pad *in = gst_pad_get_element_private(pad);
     if (mode != GST_PAD_MODE_PUSH)
         return FALSE;
-    backlog_set_flushing(in->backlog, !active);
+    queue_set_flushing(in->queue, !active);
     if (active)
         return TRUE;
     GST_PAD_STREAM_LOCK(pad);
-    end_scene(in, false);
-    backlog_clear(in->backlog, NULL);
+    close_pipeline(in, false);
+    queue_clear(in->queue, NULL);
     gst_clear_caps(&in->caps);
     gst_segment_init(&in->segment, GST_FORMAT_UNDEFINED);
     in->tags = (orientation_tags){ 0 };
@@ -250,20 +250,20 @@ static gboolean activate(GstPad *pad, G_GNUC_UNUSED GstObject *element, GstPadMo
     return TRUE;
 }
 
-static void inlet_destroy(void *in)
+static void sink_pad_destroy(void *in)
 {
-    abr_tracker_destroy(((inlet *)in)->tracker);
-    gst_object_unref(((inlet *)in)->source);
+    abr_tracker_destroy(((sink_pad *)in)->tracker);
+    gst_object_unref(((sink_pad *)in)->source);
     g_free(in);
 }
 
-void inlet_attach(GstPad *pad, int number, GstPad *source, outlet *out, current_setup_fn *current_setup)
+void sink_pad_attach(GstPad *pad, int number, GstPad *source, src_pad *out, current_setup_fn *current_setup)
 {
-    inlet *in = g_new(inlet, 1);
-    *in = (inlet){ pad,           gst_object_ref(source),         number, out, outlet_backlog(out),
-                   current_setup, .tracker = abr_tracker_create() };
+    sink_pad *in = g_new(sink_pad, 1);
+    *in = (sink_pad){ pad,           gst_object_ref(source),         number, out, src_pad_queue(out),
+                      current_setup, .tracker = abr_tracker_create() };
     gst_pad_set_element_private(pad, in);
-    gst_pad_set_activatemode_function_full(pad, activate, in, inlet_destroy);
+    gst_pad_set_activatemode_function_full(pad, activate, in, sink_pad_destroy);
     gst_pad_set_chain_function(pad, on_buffer);
     gst_pad_set_event_function(pad, on_event);
     gst_pad_set_query_function(pad, on_query);

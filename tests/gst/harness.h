@@ -1,6 +1,6 @@
 /* One abreastinfer with a harness for each camera. Its model finds the red cells of a picture's four by four. */
-#ifndef ABR_TESTS_GST_BENCH_H
-#define ABR_TESTS_GST_BENCH_H
+#ifndef ABR_TESTS_GST_HARNESS_H
+#define ABR_TESTS_GST_HARNESS_H
 
 #include "support/test.h"
 

@@ -1,4 +1,4 @@
-#include "bench.h"
+#include "harness.h"
 
 void bench_load_plugin(void)
 {

@@ -1,4 +1,4 @@
-#include "outlet.h"
+#include "src_pad.h"
 
 #include "messages.h"
 #include "timing.h"
@@ -8,51 +8,51 @@
 #define PATIENCE_NS ((int64_t)GST_SECOND) /* With downstream: as long as a queue element lasts. */
 #define ABANDON_AFTER_US (100 * G_TIME_SPAN_MILLISECOND)
 
-struct outlet {
+struct src_pad {
     GstPad *pad;
     current_setup_fn *current_setup;
-    backlog *backlog;
+    pad_queue *queue;
     GThread *thread;
     atomic_bool abandoned, cropping;
     _Atomic GstFlowReturn flow;
     _Atomic int64_t pipeline_latency_ns;
     _Atomic uint64_t processed, dropped;
-    gauge gauge; /* Under the pad's object lock. */
+    latency_window latencies; /* Under the pad's object lock. */
 };
 
-static void measure(outlet *out, const job *j)
+static void measure(src_pad *out, const job *j)
 {
     if (!j->begun_ns)
         return;
     GST_OBJECT_LOCK(out->pad);
-    const bool changed = gauge_add(&out->gauge, abr_now_ns() - j->begun_ns);
+    const bool changed = latency_window_add(&out->latencies, abr_now_ns() - j->begun_ns);
     GST_OBJECT_UNLOCK(out->pad);
     if (changed)
         post_latency(out->pad);
 }
 
-bool outlet_await_room(outlet *out)
+bool src_pad_await_room(src_pad *out)
 {
     /* A sink that keeps to the clock holds each frame for up to the pipeline's latency, and is not behind for that. */
-    return backlog_await_capacity(out->backlog, out->cropping ? INT64_MAX : out->pipeline_latency_ns + PATIENCE_NS);
+    return queue_await_capacity(out->queue, out->cropping ? INT64_MAX : out->pipeline_latency_ns + PATIENCE_NS);
 }
 
-void outlet_shed(outlet *out)
+void src_pad_drop_older_crops(src_pad *out)
 {
     if (out->cropping)
-        backlog_drop_older_crops(out->backlog, "replaced");
+        queue_drop_older_crops(out->queue, "replaced");
 }
 
-void outlet_on_frame(abr_detections *detections, void *context)
+void src_pad_on_frame(abr_detections *detections, void *context)
 {
-    outlet *out = context;
+    src_pad *out = context;
     job *j = job_receive(detections);
     const abr_result_info *info = abr_result_describe(detections->info.result);
     if (info->device && info->device->unpinned)
         GST_INFO_OBJECT(out->pad, "frame %" G_GINT64_FORMAT " is not pinned, and so uploads slowly", j->stamp.frame);
     if (!info->error)
         measure(out, j);
-    backlog_ready(out->backlog, j);
+    queue_ready(out->queue, j);
 }
 
 /* A secondary has no detector whose thread could run it, so the pushing thread does. */
@@ -82,7 +82,7 @@ static bool run_crops(secondary *crops, job *j, GError **error)
     return job_submit(j, crops->pipeline, error);
 }
 
-static GstFlowReturn push_frame(outlet *out, secondary *second, job *taken)
+static GstFlowReturn push_frame(src_pad *out, secondary *second, job *taken)
 {
     g_autoptr(job) j = taken;
     g_autoptr(GError) error = NULL;
@@ -107,23 +107,23 @@ static GstFlowReturn push_frame(outlet *out, secondary *second, job *taken)
     return gst_pad_push(out->pad, g_steal_pointer(&j->buffer));
 }
 
-static void push_event(outlet *out, GstEvent *event)
+static void push_event(src_pad *out, GstEvent *event)
 {
     /* Upstream has sent its last buffer, so it cannot learn of this. */
     const GstFlowReturn flow = out->flow;
     if (event->type == GST_EVENT_EOS && (flow == GST_FLOW_NOT_LINKED || flow == GST_FLOW_NOT_NEGOTIATED))
         post_flow_error(out->pad, flow);
     if (event->type == GST_EVENT_STREAM_START || event->type == GST_EVENT_SEGMENT)
-        outlet_reset_flow(out);
+        src_pad_reset_flow(out);
     gst_pad_push_event(out->pad, event);
 }
 
 static void *deliver(void *data)
 {
     g_autoptr(GstPad) pad = data;
-    outlet *out = gst_pad_get_element_private(pad);
+    src_pad *out = gst_pad_get_element_private(pad);
     secondary second = { 0 };
-    for (parcel p; backlog_take(out->backlog, &p);) {
+    for (queue_item p; queue_take(out->queue, &p);) {
         if (p.event)
             push_event(out, p.event);
         else
@@ -136,16 +136,16 @@ static void *deliver(void *data)
 /* A pad's own task would hold the stream lock while it is blocked, and the pad could then never be released. */
 static gboolean activate(GstPad *pad, G_GNUC_UNUSED GstObject *element, GstPadMode mode, gboolean active)
 {
-    outlet *out = gst_pad_get_element_private(pad);
+    src_pad *out = gst_pad_get_element_private(pad);
     if (mode != GST_PAD_MODE_PUSH)
         return FALSE;
-    backlog_set_flushing(out->backlog, !active);
-    backlog_dismiss(out->backlog, !active);
+    queue_set_flushing(out->queue, !active);
+    queue_stop(out->queue, !active);
     if (active) {
-        outlet_reset_flow(out);
+        src_pad_reset_flow(out);
         out->processed = out->dropped = 0;
         out->thread = g_thread_new("abreast-push", deliver, gst_object_ref(pad));
-    } else if (out->abandoned && !backlog_await_taker(out->backlog, g_get_monotonic_time() + ABANDON_AFTER_US)) {
+    } else if (out->abandoned && !queue_await_idle(out->queue, g_get_monotonic_time() + ABANDON_AFTER_US)) {
         g_clear_pointer(&out->thread, g_thread_unref);
     } else if (out->thread) {
         g_thread_join(g_steal_pointer(&out->thread));
@@ -155,13 +155,13 @@ static gboolean activate(GstPad *pad, G_GNUC_UNUSED GstObject *element, GstPadMo
 
 static gboolean on_query(GstPad *pad, GstObject *element, GstQuery *query)
 {
-    outlet *out = gst_pad_get_element_private(pad);
+    src_pad *out = gst_pad_get_element_private(pad);
     const gboolean answered = gst_pad_query_default(pad, element, query);
     g_autoptr(setup) s = answered && query->type == GST_QUERY_LATENCY ? out->current_setup(element) : NULL;
     if (!s)
         return answered;
     GST_OBJECT_LOCK(pad);
-    const GstClockTime own = out->gauge.count ? out->gauge.latency_ns : s->trial_ns;
+    const GstClockTime own = out->latencies.count ? out->latencies.latency_ns : s->trial_ns;
     GST_OBJECT_UNLOCK(pad);
     gboolean live;
     GstClockTime least, most;
@@ -174,7 +174,7 @@ static gboolean on_query(GstPad *pad, GstObject *element, GstQuery *query)
 
 static gboolean on_event(GstPad *pad, GstObject *element, GstEvent *event)
 {
-    outlet *out = gst_pad_get_element_private(pad);
+    src_pad *out = gst_pad_get_element_private(pad);
     if (event->type == GST_EVENT_LATENCY) {
         GstClockTime latency;
         gst_event_parse_latency(event, &latency);
@@ -186,41 +186,41 @@ static gboolean on_event(GstPad *pad, GstObject *element, GstEvent *event)
     return gst_pad_event_default(pad, element, event);
 }
 
-static void outlet_destroy(void *out)
+static void src_pad_destroy(void *out)
 {
-    backlog_destroy(((outlet *)out)->backlog);
+    queue_destroy(((src_pad *)out)->queue);
     g_free(out);
 }
 
-outlet *outlet_attach(GstPad *pad, current_setup_fn *current_setup)
+src_pad *src_pad_attach(GstPad *pad, current_setup_fn *current_setup)
 {
-    outlet *out = g_new0(outlet, 1);
+    src_pad *out = g_new0(src_pad, 1);
     out->pad = pad;
     out->current_setup = current_setup;
-    out->backlog = backlog_create();
+    out->queue = queue_create();
     gst_pad_set_element_private(pad, out);
-    gst_pad_set_activatemode_function_full(pad, activate, out, outlet_destroy);
+    gst_pad_set_activatemode_function_full(pad, activate, out, src_pad_destroy);
     gst_pad_set_query_function(pad, on_query);
     gst_pad_set_event_function(pad, on_event);
     return out;
 }
 
-backlog *outlet_backlog(outlet *out)
+pad_queue *src_pad_queue(src_pad *out)
 {
-    return out->backlog;
+    return out->queue;
 }
 
-void outlet_abandon(outlet *out)
+void src_pad_abandon(src_pad *out)
 {
     out->abandoned = true;
 }
 
-GstFlowReturn outlet_flow(outlet *out)
+GstFlowReturn src_pad_flow(src_pad *out)
 {
     return out->flow;
 }
 
-void outlet_reset_flow(outlet *out)
+void src_pad_reset_flow(src_pad *out)
 {
     out->flow = GST_FLOW_OK;
 }
