@@ -37,7 +37,7 @@ typedef struct {
 
 struct repository {
     model_runtime *runtime;
-    const service_options *given;
+    const service_options *options;
     GTree *entries;   /* By name. */
     GPtrArray *first; /* The names to load at the start. */
     GQueue jobs;      /* The first is under way. */

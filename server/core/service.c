@@ -6,7 +6,7 @@
 #include "server/core/repository.h"
 
 struct service {
-    service_options given;
+    service_options options;
     model_runtime runtime;
     repository *models;
     enum { SERVING, DRAINING, UNLOADING, CLOSED } stage;

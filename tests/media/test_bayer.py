@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 import pytest
-from nvinfer.rendering import save_config
+from pipeline.nvinfer.rendering import save_config
 
 from bench.tools.mosaics import JETSON, TO_BGR, Sensor
 from cli import kit

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from nvinfer.rendering import save_config
+from pipeline.nvinfer.rendering import save_config
 
 from bench.tools.onnx_builder import Builder
 from cli import kit

@@ -5,8 +5,8 @@ import shutil
 
 import cv2
 import pytest
-from nvinfer import rendering
-from nvinfer.rendering import save_config
+from pipeline.nvinfer import rendering
+from pipeline.nvinfer.rendering import save_config
 
 from bench.tools.onnx_builder import Builder
 from cli import kit

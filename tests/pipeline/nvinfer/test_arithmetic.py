@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from nvinfer import rendering
+from pipeline.nvinfer import rendering
 from reference.devices import DEVICES
 
 from cli import kit
