@@ -134,6 +134,13 @@ def test_a_url_is_read_as_a_file_is(abreast, probe, case_files, index_last):
     assert "404" in kit.complaint(done)
 
 
+@pytest.mark.parametrize("name", ["exif-6.jpg", "exif-6.png", "cmyk.jpg"])
+def test_an_image_at_a_url_is_upright(probe, case_files, name):
+    with web_server(case_files / "pictures") as pictures:
+        (line,) = probe(f"{pictures}/{name}")
+    card.check(line)
+
+
 def test_standard_input_is_read_as_a_file_is(binary, case_files, index_last):
     command = [binary, "run", case_files / "probe.onnx", "/dev/stdin"]
     done = subprocess.run(command, input=index_last.read_bytes(), capture_output=True, check=True)

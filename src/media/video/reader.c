@@ -141,34 +141,41 @@ static void accept_frame(video_reader *video, AVFrame *frame)
     }
 }
 
-/* The caller owns the result, or gets NULL. FFmpeg cannot step over the zeros that webcams put before a restart marker.
- */
-static AVFrame *decode_padded_jpeg(const AVPacket *packet)
+/* FFmpeg cannot step over the zeros that webcams put before a JPEG's restart marker. */
+static bool is_padded(const AVPacket *packet)
 {
     bool padded = false;
     for (char marker[] = "\0\xff\xd0"; !padded && marker[2] != '\xd8'; marker[2]++)
         padded = memmem(packet->data, packet->size, marker, 3);
-    g_autoptr(cairo_surface_t) surface =
-        padded ? image_decode(packet->data, packet->size, IMAGE_MOST_PIXELS, NULL) : NULL;
+    return padded;
+}
+
+static bool decode_as_image(video_reader *video, const AVPacket *packet)
+{
+    g_autoptr(cairo_surface_t) surface = image_decode(packet->data, packet->size, IMAGE_MOST_PIXELS, NULL);
     g_autoptr(AVFrame) frame = surface ? libav.av_frame_alloc() : NULL;
     if (!frame)
-        return NULL;
+        return false;
     const abr_frame pixels = surface_as_frame(surface);
     frame->format = AV_PIX_FMT_BGR0;
     frame->width = pixels.width;
     frame->height = pixels.height;
     frame->pts = packet->pts;
     if (libav.av_frame_get_buffer(frame, 0) < 0)
-        return NULL;
+        return false;
     for (ptrdiff_t row = 0; row < frame->height; row++)
         memcpy(frame->data[0] + row * frame->linesize[0], (const uint8_t *)pixels.planes[0] + row * pixels.strides[0],
                (size_t)frame->width * 4);
-    return g_steal_pointer(&frame);
+    accept_frame(video, g_steal_pointer(&frame));
+    return true;
 }
 
 /* A NULL packet drains the decoder. False if that packet could not be decoded. */
 static bool decode(video_reader *video, const AVPacket *packet)
 {
+    /* An image at a URL, in a pipe or with no extension comes this way, and FFmpeg would not turn it upright. */
+    if (packet && g_str_has_suffix(video->from.format->iformat->name, "_pipe"))
+        return decode_as_image(video, packet);
     /* dav1d passes over damaged data with only a line in its log, and gives no frame for it. */
     video->complained = false;
     libav_listen(video->codec->flags & AV_CODEC_FLAG_LOW_DELAY ? video->codec : NULL, libav_flag_error);
@@ -184,10 +191,7 @@ static bool decode(video_reader *video, const AVPacket *packet)
     libav_listen(NULL, NULL);
     if (status == AVERROR(EAGAIN) || status == AVERROR_EOF)
         return !video->complained;
-    AVFrame *padded = packet && video->codec->codec_id == AV_CODEC_ID_MJPEG ? decode_padded_jpeg(packet) : NULL;
-    if (padded)
-        accept_frame(video, padded);
-    return padded;
+    return packet && video->codec->codec_id == AV_CODEC_ID_MJPEG && is_padded(packet) && decode_as_image(video, packet);
 }
 
 /* Takes `unit`. */
