@@ -15,6 +15,9 @@ ABR_SITE_API abr_image *abr_image_decode(const void *data, size_t bytes, abr_err
  * that are square. */
 ABR_SITE_API abr_image *abr_image_draw(abr_image *image, const abr_detections *detections, abr_error *err);
 
+/* Draws such boxes and labels on the caller's own pixels, which are ABR_FORMAT_BGRX with a stride that 4 divides. */
+ABR_SITE_API bool abr_frame_draw(const abr_frame *frame, const abr_detection *objects, size_t count, abr_error *err);
+
 /* As JPEG or PNG, by the extension. It replaces only a picture that Abreast wrote. */
 ABR_SITE_API bool abr_image_save(const abr_image *image, const char *path, abr_error *err);
 

@@ -3,7 +3,7 @@
 #ifndef ABREAST_OPTIONS_H
 #define ABREAST_OPTIONS_H
 
-#include <abreast/error.h>
+#include <abreast/engine.h>
 
 #define ABR_SITE_API ABR_API
 
@@ -25,6 +25,17 @@ ABR_SITE_API void abr_options_destroy(abr_options *options); /* Accepts NULL. */
 /* `value` is as on the command line, and is copied. NULL turns on an option that needs none, as "true" does. There is
  * also "model", which is the ONNX file. */
 ABR_SITE_API bool abr_options_set(abr_options *options, const char *name, const char *value, abr_error *err);
+
+/* The same, for an option that takes several values, such as "classes", "size" or "config". If `values` is NULL, it
+ * only checks the name. */
+ABR_SITE_API bool abr_options_set_list(abr_options *options, const char *name, const char *const *values, size_t count,
+                                       abr_error *err);
+
+/* Has each frame's result keep the first model's output tensors, which "outputs" would write to files. */
+ABR_SITE_API void abr_options_keep_outputs(abr_options *options);
+
+/* Borrows `engine`, to run on. Options that need an engine of their own, such as other "threads", still get one. */
+ABR_SITE_API void abr_options_set_engine(abr_options *options, abr_engine *engine);
 
 /* Adds a video, an image, a folder, a URI, a device or a gst: pipeline. `name` may be NULL. Both are copied. */
 ABR_SITE_API void abr_options_add_camera(abr_options *options, const char *name, const char *source);

@@ -9,7 +9,8 @@
 typedef struct abr_cascade abr_cascade;
 
 /* The caller owns the result. Borrows `options`, whose config files it reads, and `shared`, which may be NULL. With
- * `shared` it runs on that one's engine, and uses those of its models that have the same path. */
+ * `shared` it runs on that one's engine, and uses those of its models that have the same path, unless the options ask
+ * for something else of them, such as other "threads" or another "device". */
 ABR_SITE_API abr_cascade *abr_cascade_load(abr_options *options, abr_cascade *shared, abr_error *err);
 ABR_SITE_API void abr_cascade_destroy(abr_cascade *cascade); /* Accepts NULL. Destroy what borrows it first. */
 
@@ -76,5 +77,11 @@ ABR_SITE_API void abr_pipeline_drain(abr_pipeline *pipeline);
 /* A tracker follows one camera's objects from frame to frame. The caller owns the result. One thread at a time. */
 ABR_SITE_API abr_tracker *abr_tracker_create(void);
 ABR_SITE_API void abr_tracker_destroy(abr_tracker *tracker); /* Accepts NULL. */
+
+/* For the objects of one frame that came from elsewhere: reads their `box`, `score`, `class_id` and `model_id`, and
+ * sets their `track_id`. One that scores no more than `confidence` starts no track, and gets 0 unless it continues one.
+ * A time before the last ends every track, as a seek does. */
+ABR_SITE_API bool abr_tracker_update(abr_tracker *tracker, int64_t pts_ns, abr_detection *objects, size_t count,
+                                     float confidence, abr_error *err);
 
 #endif

@@ -1,4 +1,5 @@
 /* The public calls of media.h. */
+#include "media/canvas.h"
 #include "media/draw.h"
 #include "media/image.h"
 #include "pipeline/detections.h"
@@ -38,6 +39,23 @@ abr_image *abr_image_draw(abr_image *image, const abr_detections *found, abr_err
                                    ? draw_picture(&(annotated){ image, .detections = (abr_detections *)found }, &error)
                                    : picture_to_surface(image, &error);
     return from_surface(surface, error, err);
+}
+
+bool abr_frame_draw(const abr_frame *frame, const abr_detection *objects, size_t count, abr_error *err)
+{
+    g_autoptr(cairo_surface_t) surface = cairo_image_surface_create_for_data(
+        frame->planes[0], CAIRO_FORMAT_RGB24, frame->width, frame->height, (int)frame->strides[0]);
+    if (frame->format != ABR_FORMAT_BGRX || frame->memory != ABR_MEMORY_HOST || cairo_surface_status(surface)) {
+        g_autoptr(GError) error = NULL;
+        fail_usage(&error,
+                   "a frame to draw on is BGRx in the host's memory, under 32768 a side, with a stride that 4 divides");
+        return fail_public(err, error, error->message);
+    }
+    g_autoptr(GArray) borrowed = g_array_append_vals(g_array_new(FALSE, FALSE, sizeof *objects), objects, (guint)count);
+    g_autoptr(cairo_t) cr = cairo_create(surface);
+    const canvas whole = canvas_prepare(cr, frame->width, frame->height);
+    canvas_draw_objects(&whole, borrowed, 1, 1);
+    return true;
 }
 
 bool abr_image_save(const abr_image *image, const char *path, abr_error *err)

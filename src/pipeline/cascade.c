@@ -48,14 +48,23 @@ abr_model_options cascade_model_options(const options *opts)
     return first;
 }
 
+static bool loads_alike(const abr_model_options *a, const abr_model_options *b)
+{
+    return a->layout == b->layout && !g_strcmp0(a->labels_path, b->labels_path) && !g_strcmp0(a->backend, b->backend) &&
+           !g_strcmp0(a->device, b->device) && !g_strcmp0(a->precision, b->precision) &&
+           !g_strcmp0(a->provider_options, b->provider_options);
+}
+
 /* Adds a stage with the model at `path`, which is that of `shared` if it has one. */
 static bool add_stage(abr_cascade *cascade, const abr_cascade *shared, const char *path, const abr_model_options *how,
                       GError **error)
 {
-    cascade_stage stage = { .path = path };
-    for (guint i = 0; shared && i < shared->stages->len; i++)
-        if (g_strcmp0(cascade_stage_at(shared, i)->path, path) == 0)
-            stage = (cascade_stage){ cascade_stage_at(shared, i)->model, path, .borrowed = true };
+    cascade_stage stage = { .path = path, .how = *how };
+    for (guint i = 0; shared && i < shared->stages->len; i++) {
+        const cascade_stage *loaded = cascade_stage_at(shared, i);
+        if (g_strcmp0(loaded->path, path) == 0 && loads_alike(&loaded->how, how))
+            stage = (cascade_stage){ loaded->model, path, .borrowed = true, .how = *how };
+    }
     abr_error cause;
     if (!stage.model && !(stage.model = abr_model_load(cascade->engine, path, how, &cause)))
         return fail_library(error, &cause);
@@ -167,11 +176,24 @@ static void pass_on_span(const abr_span_info *span, void *context)
 void cascade_listen(abr_cascade *cascade, abr_span_fn *on_span, void *context)
 {
     abr_cascade *owner = cascade->owner;
+    if (!owner)
+        return;
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&owner->listening);
     if (on_span || owner->span_context == context) {
         owner->on_span = on_span;
         owner->span_context = context;
     }
+}
+
+/* The engine that is offered, or NULL if the options would change it for its other users, or need its spans. */
+static abr_engine *engine_to_share(const options *opts, const abr_cascade *shared)
+{
+    abr_engine *engine = shared ? shared->engine : opts->engine;
+    const options *made_by = shared && shared->owner ? shared->owner->opts : NULL;
+    const bool suits =
+        made_by ? opts->state_limit_mb == made_by->state_limit_mb && opts->arrangement == made_by->arrangement
+                : !opts->state_limit_mb && !opts->arrangement && !opts->trace && !opts->report && !opts->metrics;
+    return engine && suits && (!opts->threads || opts->threads == abr_engine_threads(engine)) ? engine : NULL;
 }
 
 abr_cascade *cascade_load(const options *opts, abr_cascade *shared, GError **error)
@@ -180,9 +202,10 @@ abr_cascade *cascade_load(const options *opts, abr_cascade *shared, GError **err
     const abr_engine_options engine = { sizeof engine, opts->threads, (size_t)opts->state_limit_mb * 1000000,
                                         pass_on_span, cascade };
     abr_error cause;
-    cascade->owner = shared ? shared->owner : cascade;
-    cascade->engine = shared ? shared->engine : abr_engine_create(&engine, &cause);
-    if (!cascade->engine) {
+    cascade->engine = engine_to_share(opts, shared);
+    shared = cascade->engine ? shared : NULL;
+    cascade->owner = shared ? shared->owner : cascade->engine ? NULL : cascade;
+    if (!cascade->engine && !(cascade->engine = abr_engine_create(&engine, &cause))) {
         fail_library(error, &cause);
         return NULL;
     }

@@ -11,7 +11,8 @@ typedef struct {
     abr_model *model;
     const char *path;
     bool borrowed;
-    bound_config *config; /* NULL if the model takes no frames. */
+    abr_model_options how; /* What it was loaded with. */
+    bound_config *config;  /* NULL if the model takes no frames. */
     const abr_settings *settings;
 } cascade_stage;
 

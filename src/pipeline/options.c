@@ -70,6 +70,43 @@ bool abr_options_set(abr_options *opts, const char *name, const char *value, abr
     return (opt && option_read(opt, name, value, opts, &error)) || fail_public(err, error, error->message);
 }
 
+bool abr_options_set_list(abr_options *opts, const char *name, const char *const *values, size_t count, abr_error *err)
+{
+    g_autoptr(GError) error = NULL;
+    const option *opt = find_option(opts, name, &error);
+    if (!opt || !values)
+        return opt || fail_public(err, error, error->message);
+    if (opt->read == read_texts) {
+        for (size_t i = 0; i < count; i++)
+            if (!abr_options_set(opts, name, values[i], err))
+                return false;
+        return true;
+    }
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    for (size_t i = 0; i < count; i++)
+        g_strv_builder_add(builder, values[i]);
+    g_auto(GStrv) list = g_strv_builder_end(builder);
+    g_autofree char *text = g_strjoinv(opt->read == read_size ? "x" : opt->read == read_shard ? "/" : ",", list);
+    if (!abr_options_set(opts, name, text, err))
+        return false;
+    if (opt->read == read_names) { /* A class's name may hold a comma, as ImageNet's do. */
+        GStrv *names = G_STRUCT_MEMBER_P(opts, opt->offset);
+        g_strfreev(*names);
+        *names = g_steal_pointer(&list);
+    }
+    return true;
+}
+
+void abr_options_keep_outputs(abr_options *opts)
+{
+    opts->keep_outputs = true;
+}
+
+void abr_options_set_engine(abr_options *opts, abr_engine *engine)
+{
+    opts->engine = engine;
+}
+
 void abr_options_add_camera(abr_options *opts, const char *name, const char *source)
 {
     g_ptr_array_add(opts->cameras, g_strdup(source));

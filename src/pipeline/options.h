@@ -49,6 +49,7 @@ typedef struct abr_options {
     abr_spelling spelling;
     abr_log_fn *log;
     void *log_context;
+    abr_engine *engine; /* Borrowed; may be NULL. */
     /* May be NULL. Shows `text`, after a bar unless `fraction` is negative. A NULL text takes it away. */
     void (*show_progress)(double fraction, const char *text);
 

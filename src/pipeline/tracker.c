@@ -2,6 +2,7 @@
 
 #include "pipeline/assignment.h"
 #include "pipeline/motion.h"
+#include "util/failure.h"
 
 #include <math.h>
 #include <string.h>
@@ -17,6 +18,8 @@
 #define MOST_VOTES 30
 /* Bounds the assignment's time and memory: a larger crowd is paired in parts, from the best score down. */
 #define PAIRED_AT_ONCE 256
+/* The motion filter counts in frames, and its noise was chosen for video of 30 a second. */
+#define FRAME_NS (1e9 / 30)
 
 typedef struct {
     int64_t id;
@@ -33,7 +36,7 @@ typedef struct {
 
 struct abr_tracker {
     GArray *tracks;
-    int64_t last_id, last_frame;
+    int64_t last_id, last_frame, last_pts_ns;
 };
 
 abr_tracker *abr_tracker_create(void)
@@ -154,8 +157,7 @@ static void pair(const GArray *predictions, void **candidates, int rows, stage s
         motion_correct(&k->motion, found->box);
         note_sighting(k, found);
         k->confirmed = true;
-        if (s != CONFIRMED_WEAKLY)
-            found->track_id = k->id;
+        found->track_id = k->id;
     }
 }
 
@@ -218,16 +220,13 @@ static void review_duplicates(abr_tracker *t)
     }
 }
 
-void tracker_update(abr_tracker *t, int64_t frame, GArray *objects, const GArray *weak)
+static void advance(abr_tracker *t, double frames, GArray *objects, GArray *weak)
 {
-    if (frame <= t->last_frame)
-        tracker_reset(t);
     for (guint i = 0; i < t->tracks->len; i++) {
         track *k = &g_array_index(t->tracks, track, i);
-        motion_predict(&k->motion, (double)(frame - t->last_frame));
+        motion_predict(&k->motion, frames);
         k->seen = false;
     }
-    t->last_frame = frame;
 
     g_autoptr(GPtrArray) strong = ranked(objects);
     g_autoptr(GPtrArray) faint = ranked(weak);
@@ -237,4 +236,39 @@ void tracker_update(abr_tracker *t, int64_t frame, GArray *objects, const GArray
     end_tracks(t);
     start_tracks(t, strong);
     review_duplicates(t);
+}
+
+void tracker_update(abr_tracker *t, int64_t frame, GArray *objects, GArray *weak)
+{
+    if (frame <= t->last_frame)
+        tracker_reset(t);
+    advance(t, (double)(frame - t->last_frame), objects, weak);
+    t->last_frame = frame;
+}
+
+bool abr_tracker_update(abr_tracker *t, int64_t pts_ns, abr_detection *objects, size_t count, float confidence,
+                        abr_error *err)
+{
+    g_autoptr(GArray) strong = g_array_new(FALSE, FALSE, sizeof *objects);
+    g_autoptr(GArray) weak = g_array_new(FALSE, FALSE, sizeof *objects);
+    for (size_t i = 0; i < count; i++) {
+        const float *box = objects[i].box;
+        if (!isfinite(box[0] + box[1] + box[2] + box[3] + objects[i].score) || box[2] < box[0] || box[3] < box[1]) {
+            g_autoptr(GError) error = NULL;
+            fail_usage(&error,
+                       "object %zu needs a finite score, and a finite box of x1, y1, x2, y2 with x1 <= x2 and y1 <= y2",
+                       i);
+            return fail_public(err, error, error->message);
+        }
+        objects[i].track_id = 0;
+        g_array_append_val(objects[i].score > confidence ? strong : weak, objects[i]);
+    }
+    if (pts_ns < t->last_pts_ns)
+        tracker_reset(t);
+    advance(t, ((double)pts_ns - (double)t->last_pts_ns) / FRAME_NS, strong, weak);
+    t->last_pts_ns = pts_ns;
+    for (size_t i = 0, strong_at = 0, weak_at = 0; i < count; i++)
+        objects[i] = objects[i].score > confidence ? g_array_index(strong, abr_detection, strong_at++)
+                                                   : g_array_index(weak, abr_detection, weak_at++);
+    return true;
 }

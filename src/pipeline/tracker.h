@@ -14,9 +14,9 @@
 /* Ends every track, as after a seek. No id is used again. */
 void tracker_reset(abr_tracker *t);
 
-/* Sets `track_id` in `objects`, the objects to report. `weak`, which may be NULL, are those that scored too low for
+/* Sets `track_id` in `objects`, the objects to report, and in `weak`, which may be NULL. Those scored too low for
  * that: they continue tracks but start none. A track keeps to one model, and outlasts a change of class.
  * `frame` rises, by more than 1 where frames were skipped or dropped; if it does not, the tracker is reset. */
-void tracker_update(abr_tracker *t, int64_t frame, GArray *objects, const GArray *weak);
+void tracker_update(abr_tracker *t, int64_t frame, GArray *objects, GArray *weak);
 
 #endif

@@ -396,8 +396,9 @@ void camera_submit(camera *cam, picture *pic, int64_t capture_ns)
         picture_unref(pic);
         return;
     }
-    /* A camera has only a few buffers, and cannot be opened again while one of them is held. */
-    if (held && cam->live)
+    /* A camera has only a few buffers, and cannot be opened again while one of them is held. A pipeline's
+     * decoder may have as few, and the caller may keep its images for any time. */
+    if ((held && cam->live) || (run->how.images && source_kind_of(cam->source) == SOURCE_STREAM))
         picture_detach(pic);
     if (runs)
         pipeline_warm_up(cam->pipeline, &pic->frame);

@@ -84,6 +84,7 @@ abr_site *abr_site_create(abr_options *opts, const abr_site_options *how, abr_er
     abr_site *site = g_new0(abr_site, 1);
     site->run.opts = opts;
     site->run.stop = g_cancellable_new();
+    output_begin_run();
     if (how)
         memcpy(&site->run.how, how, MIN(how->struct_size, sizeof *how));
     g_autoptr(GError) error = NULL;
@@ -331,7 +332,8 @@ bool abr_site_destroy(abr_site *site)
     site_state *run = &site->run;
     verifier_destroy(run->verifier);
     for (int i = 0; i < site->count; i++)
-        camera_close(&site->cameras[i], !site->stuck);
+        if (site->cameras[i].reader != READER_ABANDONED) /* Its source may yet ask its pipeline about a frame. */
+            camera_close(&site->cameras[i], !site->stuck);
     if (run->cascade) {
         pinning_release(run->cascade->model);
         /* An engine of its own tells its last spans as it is destroyed. */
@@ -341,6 +343,7 @@ bool abr_site_destroy(abr_site *site)
     if (!site->stuck)
         abr_cascade_destroy(run->cascade);
     monitor_destroy(run->monitor);
+    output_end_run();
     if (site->stuck)
         return false;
     g_object_unref(run->stop);

@@ -11,6 +11,7 @@
 
 static GMutex lock;
 static GHashTable *inputs; /* Of file_identity(). */
+static int runs;
 
 void output_protect(const char *path)
 {
@@ -20,6 +21,19 @@ void output_protect(const char *path)
         inputs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     if (identity)
         g_hash_table_add(inputs, identity);
+}
+
+void output_begin_run(void)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    runs++;
+}
+
+void output_end_run(void)
+{
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&lock);
+    if (--runs == 0)
+        g_clear_pointer(&inputs, g_hash_table_unref);
 }
 
 static bool is_input(const char *path)

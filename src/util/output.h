@@ -13,6 +13,11 @@
 /* Declares an input, so that nothing replaces it even if Abreast wrote it. */
 void output_protect(const char *path);
 
+/* For a process with many runs. When the last has ended, the inputs are forgotten, so that a later one may write them.
+ */
+void output_begin_run(void);
+void output_end_run(void);
+
 /* Whether `path` could be written now. It touches nothing. Empty files, pipes and devices need no mark. */
 bool output_check(const char *path, const char *mark, GError **error);
 

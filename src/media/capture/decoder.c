@@ -10,6 +10,8 @@
 #include "util/await.h"
 
 #include <gst/app/gstappsink.h>
+#include <stdatomic.h>
+#include <unistd.h>
 
 /* After an error upstream, the pictures before it are still on their way through the decoder. */
 #define GRACE_NS (500 * (int64_t)GST_MSECOND)
@@ -113,6 +115,11 @@ static bool build(decoder *dec, const char *location, GError **error)
 
 static bool start(decoder *dec, const char *location, GError **error)
 {
+    /* GLib's thread pools would wait for ever for threads that only the parent has. */
+    static _Atomic pid_t first_user;
+    if (!atomic_compare_exchange_strong(&first_user, &(pid_t){ 0 }, getpid()) && first_user != getpid())
+        return fail(error,
+                    "GStreamer cannot follow a fork once it has been used: spawn this process, or fork it sooner");
     if (!build(dec, location, error))
         return false;
     dec->live = liveness_declared(dec->pipeline);
