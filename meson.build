@@ -9,6 +9,9 @@ add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wvla', '-Wstrict-prototypes
   language: 'c')
 
 wheel = get_option('wheel')
+if wheel or get_option('python') != ''
+  python = import('python').find_installation(get_option('python'))
+endif
 public_include = include_directories('include')
 subdir('src')
 if get_option('kernels_only')
@@ -16,9 +19,6 @@ if get_option('kernels_only')
   subdir_done()
 endif
 
-if wheel or get_option('python') != ''
-  python = import('python').find_installation(get_option('python'))
-endif
 if get_option('command')
   subdir('src/util')
   subdir('src/pipeline')
@@ -30,7 +30,7 @@ if get_option('command')
   command = executable('abreast', cli_sources, dependencies: [site_dep, server_dep], install: true,
     export_dynamic: get_option('b_sanitize') == 'thread',
     install_dir: wheel ? python.get_install_dir(pure: false) / 'abreast' : get_option('bindir'),
-    install_rpath: wheel ? '' : '$ORIGIN/..' / get_option('libdir'))
+    install_rpath: wheel ? '$ORIGIN' : '$ORIGIN/..' / get_option('libdir'))
 endif
 if is_variable('python')
   subdir('python/abreast')

@@ -57,12 +57,9 @@ layers = static_library('layers', cuda_sources,
 internals_dep = declare_dependency(link_with: [layers, kernel_libraries, base], include_directories: private_include,
   dependencies: [system_deps, protobuf])
 
-if wheel
-  abreast_dep = declare_dependency(link_with: [layers, kernel_libraries, base], include_directories: public_include,
-    dependencies: [system_deps, protobuf])
-else
-  libabreast = shared_library('abreast', link_whole: [layers, kernel_libraries, base],
-    dependencies: [system_deps, protobuf], link_args: '-Wl,--exclude-libs,libprotobuf-c.a',
-    version: meson.project_version(), install: true)
-  abreast_dep = declare_dependency(link_with: libabreast, include_directories: public_include)
-endif
+# A wheel holds no links, so there the library has no version, and lies beside the modules and the command.
+libabreast = shared_library('abreast', link_whole: [layers, kernel_libraries, base],
+  dependencies: [system_deps, protobuf], link_args: '-Wl,--exclude-libs,libprotobuf-c.a', install: true,
+  kwargs: wheel ? {'install_dir': python.get_install_dir(pure: false) / 'abreast'} : {'version': meson.project_version()})
+abreast_dep = declare_dependency(link_with: libabreast, include_directories: public_include,
+  link_args: wheel ? '-Wl,-rpath,$ORIGIN' : [])

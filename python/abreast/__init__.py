@@ -1,7 +1,7 @@
 """Runs one ONNX model for many cameras or clients."""
 
 from abreast._native import VERSION as __version__
-from abreast.detections import Detections
+from abreast.detections import Attribute, Detections
 from abreast.detector import Camera, Detector
 from abreast.errors import Error, FileError, InvalidArgument, InvalidModel, NoDevice, OutOfMemory, Unsupported
 from abreast.session import (
@@ -14,10 +14,13 @@ from abreast.session import (
     SessionOptions,
     get_available_providers,
     get_device,
+    replace_onnxruntime,
     set_default_logger_severity,
 )
+from abreast.tracker import Tracker
 
 __all__ = [
+    "Attribute",
     "Camera",
     "Detections",
     "Detector",
@@ -34,9 +37,11 @@ __all__ = [
     "OutOfMemory",
     "RunOptions",
     "SessionOptions",
+    "Tracker",
     "Unsupported",
     "__version__",
     "get_available_providers",
     "get_device",
+    "replace_onnxruntime",
     "set_default_logger_severity",
 ]

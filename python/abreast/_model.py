@@ -1,5 +1,6 @@
 """A loaded model, which a forked child loads again on an engine of its own."""
 
+import abc
 import contextlib
 import functools
 import importlib.util
@@ -7,25 +8,29 @@ import os
 import threading
 import warnings
 import weakref
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from abreast import _hub, _native
 from abreast.errors import FileError
 
 Source = str | bytes | os.PathLike[str]
+T = TypeVar("T")
 
 _loading = threading.RLock()
 
 
 @functools.cache
-def _engine(threads: int) -> object:
+def engine(threads: int) -> object:
+    """Sessions and detectors that ask for the same number share their workers."""
     return _native.create_engine(threads)
 
 
 def _forget_the_parent() -> None:
     global _loading
     _loading = threading.RLock()
-    _engine.cache_clear()
+    engine.cache_clear()
 
 
 os.register_at_fork(after_in_child=_forget_the_parent)
@@ -38,16 +43,6 @@ def offer_onnx_runtime() -> None:
         os.environ.setdefault("ABREAST_ONNXRUNTIME", os.path.join(os.path.dirname(found.origin), "capi"))
 
 
-@dataclass(frozen=True)
-class Options:
-    threads: int = 0
-    labels: str = ""
-    layout: str = "auto"
-    backend: str | None = None
-    device: str | None = None
-    precision: str | None = None
-
-
 def _stamp(path: str) -> tuple[int, ...] | None:
     with contextlib.suppress(OSError):
         status = os.stat(path)
@@ -55,27 +50,29 @@ def _stamp(path: str) -> tuple[int, ...] | None:
     return None
 
 
-class Model:
-    def __init__(self, source: Source, options: Options) -> None:
-        self.descriptor: int | None = None
-        self.path = self._hold(source) if isinstance(source, bytes) else _hub.locate(source)
+class Loaded(abc.ABC, Generic[T]):
+    """What each process loads for itself, from a model and `files` that must stay as the first process found them."""
+
+    def __init__(self, source: Source | None, options: T, files: Iterable[str] = ()) -> None:
+        self._descriptor: int | None = None
+        self.path = self._hold(source) if isinstance(source, bytes) else "" if source is None else _hub.locate(source)
         self.options = options
-        self._stamps = {path: _stamp(path) for path in (self.path, options.labels) if path}
-        self._process, self._handle = os.getpid(), self._load()
-        self.description = _native.describe_model(self._handle)
+        self._stamps = {path: _stamp(path) for path in (self.path, *files)}
+        with _loading:
+            offer_onnx_runtime()
+            self._process, self._handle = os.getpid(), self._load()
+        self.description = _native.describe_model(self._model())
         for name in self.description["data_files"]:
             path = os.path.join(os.path.dirname(self.path), name)
             self._stamps[path] = _stamp(path)
-        if problem := self.description["native_problem"]:
-            warnings.warn(f"ONNX Runtime runs this model: {problem}", stacklevel=3)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Model, (self.source(), self.options)
+        return type(self), (self.source() or None, self.options)
 
     def source(self) -> str | bytes:
         """To load it again from."""
         self.check_unchanged()
-        if self.descriptor is None:
+        if self._descriptor is None:
             return self.path
         with open(self.path, "rb") as file:
             return file.read()
@@ -91,22 +88,41 @@ class Model:
         return self._handle
 
     def check_unchanged(self) -> None:
-        """Before another process reads the files."""
         for path, stamp in self._stamps.items():
             if _stamp(path) != stamp:
                 raise FileError(f"{path} has changed or gone since it was loaded: load it again, or from its bytes")
 
-    def _load(self) -> object:
-        o = self.options
-        paths = os.fsencode(self.path), os.fsencode(o.labels)
-        with _loading:
-            offer_onnx_runtime()
-            return _native.load_model(_engine(o.threads), *paths, o.layout, o.backend, o.device, o.precision)
+    @abc.abstractmethod
+    def _load(self) -> object: ...
+
+    def _model(self) -> object:
+        return self._handle
 
     def _hold(self, content: bytes) -> str:
         """The path of a file in memory that lasts as long as this object."""
-        self.descriptor = os.memfd_create("model.onnx")
-        weakref.finalize(self, os.close, self.descriptor)
-        with open(self.descriptor, "wb", closefd=False) as file:
+        self._descriptor = os.memfd_create("model.onnx")
+        weakref.finalize(self, os.close, self._descriptor)
+        with open(self._descriptor, "wb", closefd=False) as file:
             file.write(content)
-        return f"/proc/self/fd/{self.descriptor}"
+        return f"/proc/self/fd/{self._descriptor}"
+
+
+@dataclass(frozen=True)
+class Options:
+    threads: int = 0
+    backend: str | None = None
+    device: str | None = None
+    precision: str | None = None
+
+
+class Model(Loaded[Options]):
+    """A session's."""
+
+    def __init__(self, source: Source, options: Options) -> None:
+        super().__init__(source, options)
+        if problem := self.description["native_problem"]:
+            warnings.warn(f"ONNX Runtime runs this model: {problem}", stacklevel=3)
+
+    def _load(self) -> object:
+        o = self.options
+        return _native.load_model(engine(o.threads), os.fsencode(self.path), o.backend, o.device, o.precision)

@@ -1,121 +1,124 @@
 """Objects in pictures and in video."""
 
+import itertools
 import os
 import threading
-from collections.abc import Generator, Sequence
-from typing import Any
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, overload
 
-import numpy as np
-
-from abreast import _native, _watch
+from abreast import _watch
+from abreast._cascade import Cascade, Settings, settings_of
 from abreast._images import Image, Order, Path, pixels_of
-from abreast._model import Model, Options, Source
-from abreast.detections import STAGES, Detections
-from abreast.errors import InvalidArgument, Unsupported
+from abreast._model import Source
+from abreast._modules import pipeline
+from abreast.detections import Detections, detections_of
+from abreast.errors import InvalidArgument
+from abreast.tracker import nanoseconds
+
+
+def _detect(handle: object, image: Image, order: Order) -> Detections:
+    picture = pixels_of(image, order)
+    return detections_of(pipeline.run_frame(handle, *picture, 0, 0), picture)
+
+
+def _settings_of_flags(words: Iterable[str]) -> Settings:
+    """Each is --name, --name=value, or --name and then its value."""
+    flags: list[tuple[str, bool | bytes]] = []
+    for word in map(str, words):
+        if word.startswith("--"):
+            name, equals, value = word[2:].partition("=")
+            flags.append((name.replace("-", "_"), os.fsencode(value) if equals else True))
+        elif flags and flags[-1][1] is True:
+            flags[-1] = flags[-1][0], os.fsencode(word)
+        else:
+            raise InvalidArgument("options is a list of flags, such as ['--conf=0.5']")
+    return tuple(flags)
 
 
 class Detector:
-    """A detector or a classifier, named by a path, by its bytes or as hf://OWNER/NAME/FILE.
+    """A detector or a classifier, named by a path, by its bytes or as hf://OWNER/NAME/FILE, or by a `config` file.
 
-    The options are those of `abreast run`, and default to what the model's own framework does. Any number of threads
-    may call it at once.
+    Every option of `abreast run` is a keyword, here and in each method, where it replaces the detector's own. Any
+    number of threads may call it at once.
     """
 
-    def __init__(
-        self,
-        model: Source,
-        *,
-        conf: float | None = None,
-        iou: float | None = None,
-        max_objects: int | None = None,
-        size: int | tuple[int, int] | None = None,
-        labels: Path | None = None,
-        layout: str = "auto",
-        device: str | None = None,
-        precision: str | None = None,
-        backend: str | None = None,
-        threads: int = 0,
-    ) -> None:
-        labels_path = os.path.abspath(labels) if labels else ""
-        self._model = Model(model, Options(threads, labels_path, layout, backend, device, precision))
-        description = self._model.description
-        if problem := description["frame_problem"] or (description["layout"] == "raw" and "its layout is raw"):
-            raise Unsupported(f"the model finds no objects in pictures: {problem}")
-        self._settings = conf, iou, max_objects, (size, size) if isinstance(size, int) else size
-        self.labels = {number: name for number, name in enumerate(description["labels"]) if name is not None}
+    def __init__(self, model: Source | None = None, *, threads: int | None = 0, **options: Any) -> None:
+        self._cascade = Cascade(model, (threads or 0, settings_of(options)))
+        self.labels = self._cascade.labels
 
-    def __call__(self, image: Image, order: Order = "bgr") -> Detections:
-        """`image` is a file, its bytes, a PIL image, or an array with channels in that `order`."""
-        return self._detect(None, image, order)
+    @overload
+    def __call__(self, image: Image, order: Order = "bgr", **options: Any) -> Detections: ...
+    @overload
+    def __call__(
+        self, image: "list[Any] | tuple[Image, ...]", order: Order = "bgr", **options: Any
+    ) -> list[Detections]: ...
 
-    def camera(self, tolerance: float | None = None) -> "Camera":
+    def __call__(self, image: Any, order: Order = "bgr", **options: Any) -> Detections | list[Detections]:
+        """`image` is a file, its bytes, a PIL image, or an array with channels in that `order`. Those of a list run
+        together."""
+        handle = self._cascade.pipeline_for(self._with(options))
+        if not isinstance(image, list | tuple):
+            return _detect(handle, image, order)
+        with ThreadPoolExecutor() as pool:
+            return list(pool.map(lambda it: _detect(handle, it, order), image))
+
+    def camera(self, tolerance: float | None = None, **options: Any) -> "Camera":
         """For one fixed camera's frames: each call computes only what has changed. A tolerance of 0 is exact."""
-        return Camera(self, tolerance)
+        return Camera(self, tolerance, **options)
 
     def watch(
-        self,
-        sources: Path | Sequence[Path],
-        *,
-        incremental: bool | float = False,
-        track: bool = False,
-        frames: int | None = None,
-        deadline_ms: float | None = None,
-        options: Sequence[str] = (),
+        self, sources: Path | Iterable[Path] | Mapping[str, Path], *, options: Sequence[str] = (), **keywords: Any
     ) -> Generator[Detections, None, None]:
         """Yields each frame's objects, from videos, folders, URIs, devices and gst: pipelines at once.
 
-        `incremental` may be a tolerance, and `options` are further ones of `abreast run`. A source that fails is logged
-        and the others go on; its Error is raised at the end.
+        A dict names its cameras, and `options` are flags of `abreast run`. A source that fails is logged and the others
+        go on; its Error is raised at the end.
         """
-        conf, iou, max_objects, size = self._settings
-        loaded = self._model.options
-        named = {
-            "conf": conf,
-            "iou": iou,
-            "max-objects": max_objects,
-            "size": size and f"{size[0]}x{size[1]}",
-            "labels": loaded.labels or None,
-            "layout": loaded.layout,
-            "device": loaded.device,
-            "precision": loaded.precision,
-            "backend": loaded.backend,
-            "threads": loaded.threads or None,
-            "frames": frames,
-            "deadline-ms": deadline_ms,
-            "incremental": None if isinstance(incremental, bool) else incremental,
-        }
-        words = [f"--{name}={value}" for name, value in named.items() if value is not None]
-        words += ["--incremental"] * (incremental is True) + ["--track"] * track
-        listed: list[Any] = [sources] if isinstance(sources, str | os.PathLike | int) else list(sources)
-        if not all(isinstance(source, str | os.PathLike) for source in listed):
+        named: list[tuple[Any, Any]]
+        if isinstance(sources, Mapping):
+            named = [(str(name), source) for name, source in sources.items()]
+        else:
+            named = [(None, it) for it in ([sources] if isinstance(sources, str | os.PathLike | int) else sources)]
+        if not all(isinstance(source, str | os.PathLike) for _, source in named):
             raise InvalidArgument("a source is a path, a URI, a gst: pipeline or a device such as '/dev/video0'")
-        return _watch.watch(self._model, list(map(os.fspath, listed)), [*words, *options])
+        cameras = [(name, os.fsencode(source)) for name, source in named]
+        return _watch.watch(self._cascade, cameras, self._with(keywords) + _settings_of_flags(options))
 
-    def _detect(self, camera: object, image: Image, order: Order) -> Detections:
-        rows, work, times_ns = _native.detect_objects(
-            self._model.handle(), camera, *pixels_of(image, order), self._settings
-        )
-        table = np.array(rows, np.float32).reshape(-1, 6)
-        labels = [self.labels.get(row[5]) or str(row[5]) for row in rows]
-        latency_ms = {stage: ns / 1e6 for stage, ns in zip(STAGES, times_ns, strict=True)}
-        return Detections(table[:, :4], table[:, 4], table[:, 5].astype(np.int32), labels, work, latency_ms)
+    def _with(self, options: Mapping[str, Any]) -> Settings:
+        return settings_of(options, self._cascade.settings) if options else self._cascade.settings
 
 
 class Camera:
-    """What one camera has seen. It is called as its Detector is, and its frames run one at a time."""
+    """What one camera has seen. It is called with one picture, and its frames run one at a time."""
 
-    def __init__(self, detector: Detector, tolerance: float | None = None) -> None:
-        self._detector, self._tolerance = detector, tolerance
-        self.reset()
+    def __init__(self, detector: Detector, tolerance: float | None = None, **options: Any) -> None:
+        self._cascade = detector._cascade
+        self._settings = detector._with({"incremental": tolerance} | options)
+        if options.get("incremental", tolerance) is None and "incremental" not in dict(self._cascade.settings):
+            self._settings += (("incremental", True),)
+        self._open()
 
-    def __call__(self, image: Image, order: Order = "bgr") -> Detections:
+    @overload
+    def __call__(self, image: Image, order: Order = "bgr") -> Detections: ...
+    @overload
+    def __call__(self, image: Image, order: Order = "bgr", *, time: float) -> Detections | None: ...
+
+    def __call__(self, image: Image, order: Order = "bgr", *, time: float = 0) -> Detections | None:
+        """`time` is the frame's, in seconds. With it, `fps` skips frames, which give None."""
         if self._state[0] != os.getpid():
-            self.reset()
-        _, turn, handle = self._state
+            self._open()
+        _, turn, frames, handle = self._state
+        picture = pixels_of(image, order)
         with turn:
-            return self._detector._detect(handle, image, order)
+            found = pipeline.run_frame(handle, *picture, next(frames), nanoseconds(time))
+        return detections_of(found, picture) if found else None
 
     def reset(self) -> None:
-        """Forgets everything, as after a seek."""
-        handle = _native.create_camera(self._detector._model.handle(), self._tolerance)
-        self._state = os.getpid(), threading.Lock(), handle
+        """Forgets what it has seen and ends every track, as after a seek."""
+        if self._state[0] == os.getpid():
+            pipeline.reset_pipeline(self._state[3])
+
+    def _open(self) -> None:
+        handle = self._cascade.create_pipeline(self._settings, False)
+        self._state = os.getpid(), threading.Lock(), itertools.count(), handle

@@ -1,14 +1,18 @@
 # The package. A wheel installs it; otherwise it is complete in the build folder, for PYTHONPATH=build/python.
-python.extension_module('_native',
-  '../native/frames.c', '../native/model.c', '../native/module.c', '../native/tensors.c',
-  dependencies: [abreast_dep, python.dependency(include_type: 'system')],
-  link_args: '-Wl,--exclude-libs,ALL', install: wheel, subdir: 'abreast')
-python.extension_module('_media', '../native/media.c',
-  dependencies: [media_dep, python.dependency(include_type: 'system')],
-  link_args: '-Wl,--exclude-libs,ALL', install: wheel, subdir: 'abreast')
+# Each module has only the system libraries that its own work needs.
+foreach name, parts : {
+  '_native': [abreast_dep, ['../native/model.c', '../native/module.c', '../native/tensors.c']],
+  '_pipeline': [pipeline_dep, ['../native/detections.c', '../native/options.c', '../native/pipeline.c']],
+  '_site': [site_dep, ['../native/detections.c', '../native/site.c']],
+}
+  python.extension_module(name, '../native/common.c', parts[1],
+    dependencies: [parts[0], python.dependency(include_type: 'system')],
+    link_args: '-Wl,--exclude-libs,ALL', install: wheel, install_rpath: '$ORIGIN', subdir: 'abreast')
+endforeach
 
-package = ['__init__.py', '__main__.py', '_command.py', '_hub.py', '_images.py', '_media.pyi', '_model.py',
-  '_native.pyi', '_watch.py', 'detections.py', 'detector.py', 'errors.py', 'py.typed', 'session.py']
+package = ['__init__.py', '__main__.py', '_cascade.py', '_command.py', '_hub.py', '_images.py', '_model.py',
+  '_modules.py', '_native.pyi', '_pipeline.pyi', '_site.pyi', '_watch.py', 'detections.py', 'detector.py', 'errors.py',
+  'py.typed', 'session.py', 'tracker.py']
 if wheel
   python.install_sources(package, subdir: 'abreast', pure: false)
   # protobuf-c is linked in, and its licence asks for its notice.

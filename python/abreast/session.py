@@ -2,6 +2,8 @@
 
 import dataclasses
 import enum
+import sys
+import types
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,8 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from abreast import _native
-from abreast._model import Model, Options, Source
-from abreast.errors import InvalidArgument, NoDevice, Unsupported
+from abreast._model import Model, Options, Source, offer_onnx_runtime
+from abreast.errors import Error, FileError, InvalidArgument, InvalidModel, NoDevice, Unsupported
 
 _CPU, _CUDA, _TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
 _LEAST_LENT_SHARE = 8  # As a divisor. An output that is lent keeps all of its run's, so a smaller one is copied.
@@ -94,6 +96,26 @@ def get_device() -> str:
 
 def set_default_logger_severity(severity: int) -> None:
     """Ignored, since a session logs nothing."""
+
+
+def replace_onnxruntime() -> None:
+    """Makes every later `import onnxruntime` give Abreast, so that a library such as Ultralytics runs on it."""
+    offer_onnx_runtime()  # While the real one can still be found, for models that Abreast cannot run.
+    # Programs catch ONNX Runtime's errors by these names.
+    errors = types.ModuleType("onnxruntime.capi.onnxruntime_pybind11_state")
+    vars(errors).update(
+        Fail=Error,
+        InvalidArgument=InvalidArgument,
+        InvalidGraph=InvalidModel,
+        InvalidProtobuf=InvalidModel,
+        NoSuchFile=FileError,
+        NotImplemented=Unsupported,
+        RuntimeException=Error,
+    )
+    capi = types.ModuleType("onnxruntime.capi")
+    vars(capi).update(onnxruntime_pybind11_state=errors)
+    vars(sys.modules["abreast"]).update(capi=capi)
+    sys.modules.update({"onnxruntime": sys.modules["abreast"], capi.__name__: capi, errors.__name__: errors})
 
 
 def _load(source: Source, options: Options, providers: Mapping[str, Mapping[str, Any]]) -> Model:

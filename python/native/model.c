@@ -24,22 +24,14 @@ PyObject *create_engine(PyObject *Py_UNUSED(module), PyObject *arguments)
 PyObject *load_model(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     PyObject *owner;
-    const char *path, *labels, *layout;
+    const char *path;
     abr_model_options options = ABR_INIT(abr_model_options);
-    if (!PyArg_ParseTuple(arguments, "Oyyszzz", &owner, &path, &labels, &layout, &options.backend, &options.device,
-                          &options.precision))
+    if (!PyArg_ParseTuple(arguments, "Oyzzz", &owner, &path, &options.backend, &options.device, &options.precision))
         return NULL;
     abr_engine *engine = handle_pointer(owner, "engine");
     if (!engine)
         return NULL;
-    options.labels_path = *labels ? labels : NULL;
-    while (abr_layout_name(options.layout) && strcmp(abr_layout_name(options.layout), layout) != 0)
-        options.layout++;
-    abr_error err = { .code = ABR_BAD_ARGUMENT };
-    if (!abr_layout_name(options.layout)) {
-        PyOS_snprintf(err.message, sizeof err.message, "'%s' is not a layout", layout);
-        return raise_error(&err);
-    }
+    abr_error err;
     PyThreadState *thread = PyEval_SaveThread();
     abr_model *model = abr_model_load(engine, path, &options, &err);
     PyEval_RestoreThread(thread);
@@ -70,11 +62,6 @@ static PyObject *output_of(const void *model, size_t index)
     return declaration_of(abr_model_output(model, index));
 }
 
-static PyObject *label_of(const void *model, size_t index)
-{
-    return text_from(abr_model_label(model, index));
-}
-
 static PyObject *data_file_of(const void *model, size_t index)
 {
     return PyUnicode_DecodeFSDefault(abr_model_data_file(model, index));
@@ -98,12 +85,10 @@ PyObject *describe_model(PyObject *Py_UNUSED(module), PyObject *handle)
         files++;
     for (const char *key, *value; abr_model_metadata(model, entries, &key, &value);)
         entries++;
-    return Py_BuildValue("{sN sN sN sN s(NNNNNL) sN sN ss sN}", "inputs", list_of(model, info->input_count, input_of),
-                         "outputs", list_of(model, info->output_count, output_of), "labels",
-                         list_of(model, info->label_count, label_of), "metadata", list_of(model, entries, entry_of),
+    return Py_BuildValue("{sN sN sN s(NNNNNL) sN sN}", "inputs", list_of(model, info->input_count, input_of), "outputs",
+                         list_of(model, info->output_count, output_of), "metadata", list_of(model, entries, entry_of),
                          "origin", text_from(info->producer), text_from(info->domain), text_from(info->description),
                          text_from(info->graph_name), text_from(info->graph_description), (long long)info->version,
-                         "frame_problem", text_from(info->frame_problem), "native_problem",
-                         text_from(info->native_problem), "layout", abr_layout_name(info->layout), "data_files",
+                         "native_problem", text_from(info->native_problem), "data_files",
                          list_of(model, files, data_file_of));
 }

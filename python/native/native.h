@@ -1,33 +1,8 @@
-/* abreast._native: the C API, as functions over capsules. The Python classes are in ../abreast/. */
+/* abreast._native: engines, models and tensors. It needs no library but libabreast. */
 #ifndef PYTHON_NATIVE_H
 #define PYTHON_NATIVE_H
 
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
-#include <abreast/abreast.h>
-
-/* Sets Python's error to the library's, unless a signal's handler has set one. Returns NULL. */
-PyObject *raise_error(const abr_error *err);
-
-/* A file's text, which need not be valid UTF-8. None for NULL. */
-PyObject *text_from(const char *text);
-
-/* The list of what `item` gives for each index. */
-PyObject *list_of(const void *whole, size_t count, PyObject *(*item)(const void *whole, size_t index));
-
-/* A capsule that owns `pointer`, and keeps `parent` alive, which may be NULL. `destroy` is called without the GIL, and
- * never in a forked child, where the threads that it would wait for do not exist. It is also called if this fails. */
-PyObject *handle_create(const char *kind, void *pointer, void (*destroy)(void *pointer), PyObject *parent);
-
-/* NULL, with an error set, unless it is of that kind and this process made it. */
-void *handle_pointer(PyObject *handle, const char *kind);
-
-/* For a thread without the GIL. Only the main one runs signals' handlers: true if one of them raised an exception. */
-bool is_main_thread(void);
-bool signal_raised(void *thread_state);
-
-/* abr_model_run(), without the GIL, and ended by Ctrl-C. NULL with an error set. */
-abr_result *run_request(abr_model *model, abr_request *request);
+#include "common.h"
 
 extern PyTypeObject output_type;
 
@@ -35,7 +10,6 @@ PyObject *create_engine(PyObject *module, PyObject *arguments);
 PyObject *load_model(PyObject *module, PyObject *arguments);
 PyObject *describe_model(PyObject *module, PyObject *handle);
 PyObject *run_tensors(PyObject *module, PyObject *arguments);
-PyObject *create_camera(PyObject *module, PyObject *arguments);
-PyObject *detect_objects(PyObject *module, PyObject *arguments);
+PyObject *lend_outputs(PyObject *module, PyObject *handle);
 
 #endif

@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-/* Lends one output of a result. No one else has the result, so the output may be written to. */
+/* Lends one output of a result, for writing too: no one else has a session's result. */
 typedef struct {
     PyObject ob_base;
     abr_result *result;
@@ -87,6 +87,17 @@ static PyObject *output_of(const void *result, size_t index)
     return (PyObject *)self;
 }
 
+static PyObject *named_output_of(const void *result, size_t index)
+{
+    return Py_BuildValue("NN", text_from(abr_result_output(result, index)->name), output_of(result, index));
+}
+
+PyObject *lend_outputs(PyObject *Py_UNUSED(module), PyObject *handle)
+{
+    const abr_result *result = PyCapsule_GetPointer(handle, "result");
+    return result ? list_of(result, abr_result_describe(result)->output_count, named_output_of) : NULL;
+}
+
 typedef struct {
     Py_buffer view;
     abr_tensor tensor;
@@ -112,6 +123,22 @@ static bool read_input(PyObject *pair, input *to)
                   to->tensor.type ? "too many dimensions" : "a type or a byte order that no model takes");
     raise_error(&err);
     return false;
+}
+
+/* Without the GIL, and ended by Ctrl-C. NULL with an error set. */
+static abr_result *run_request(abr_model *model, abr_request *request)
+{
+    abr_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    request->user = thread;
+    request->should_stop = is_main_thread() ? signal_raised : NULL;
+    abr_result *result = abr_model_run(model, request, &err);
+    PyEval_RestoreThread(thread);
+    if (result && !PyErr_Occurred())
+        return result;
+    abr_result_unref(result);
+    raise_error(&err);
+    return NULL;
 }
 
 static PyObject *run_pairs(abr_model *model, PyObject *pairs, input *inputs, const abr_tensor **tensors)

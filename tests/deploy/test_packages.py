@@ -102,8 +102,14 @@ def test_the_wheel(package, model, video, tmp_path):
     assert json.loads(done.stdout) == [[kit.cell_box(3)], [kit.cell_box(4)]]
     (native,) = place.rglob("abreast/_native*.so")
     assert native.with_name("py.typed").exists()
-    needed = re.findall(r"Shared library: \[(lib\w+)", run("readelf", "--dynamic", native).stdout)
-    assert set(needed) <= {"libc", "libm"}
+
+    def needed(pattern):
+        (file,) = native.parent.glob(pattern)
+        return set(re.findall(r"Shared library: \[(lib[a-z]+)", run("readelf", "--dynamic", file).stdout))
+
+    engine = {"libabreast", "libc", "libm"}
+    assert needed("_native*.so") | needed("libabreast.so") <= engine
+    assert needed("_pipeline*.so") <= engine | {"libgio", "libgobject", "libglib", "libjansson", "libyaml"}
 
 
 @pytest.mark.sampled(0)

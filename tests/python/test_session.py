@@ -142,6 +142,25 @@ with warnings.catch_warnings(record=True) as said:
     assert script(program, tmp_path / "m.onnx").startswith("6.0 ONNX Runtime runs this model")
 
 
+def test_a_library_that_imports_onnx_runtime_gets_abreast(script, colours, tmp_path):
+    """It asks what Ultralytics does. The real one still takes a model that Abreast cannot run."""
+    (tmp_path / "m.onnx").write_bytes(model_kit.build([model_kit.node("Det", ["x"], ["y"])], [2, 2], [], {}))
+    program = """
+import os, sys, numpy, abreast
+del os.environ["ABREAST_ONNXRUNTIME"]
+abreast.replace_onnxruntime()
+import onnxruntime
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidProtobuf
+session = onnxruntime.InferenceSession(sys.argv[1], None, providers=onnxruntime.get_available_providers())
+(x,), (y,) = session.get_inputs(), session.get_outputs()
+print(type(session).__module__, x.type, session.run([y.name], {x.name: numpy.ones(x.shape, "f")})[0].shape)
+try:
+    onnxruntime.InferenceSession(b"text")
+except onnxruntime.capi.onnxruntime_pybind11_state.InvalidProtobuf:
+    print(onnxruntime.InferenceSession(sys.argv[2]).run(None, {"x": [[2, 0], [0, 3]]})[0])"""
+    assert script(program, colours, tmp_path / "m.onnx") == "abreast.session tensor(float) (1, 7, 16)\n6.0\n"
+
+
 def test_cuda_is_used_where_there_is_a_device_and_passed_over_where_not(script, cuda, tmp_path):
     (tmp_path / "m.onnx").write_bytes(model_kit.scaler(3))
     program = """

@@ -1,0 +1,92 @@
+/* A frame's objects, to Python and from it. Detections are plain memory, so a forked child may read its parent's. */
+#include "pipeline.h"
+
+#define MOST_DRAWN_ATTRIBUTES 32 /* No picture has room for more in one caption. */
+
+static void destroy_detections(void *found)
+{
+    abr_detections_unref(found);
+}
+
+PyObject *detections_handle(abr_detections *found)
+{
+    return handle_create("detections", found, destroy_detections, NULL);
+}
+
+static PyObject *attribute_of(const void *attributes, size_t index)
+{
+    const abr_attribute *a = (const abr_attribute *)attributes + index;
+    return Py_BuildValue("sfii", a->label, a->score, a->class_id, a->model_id);
+}
+
+static PyObject *object_of(const void *found, size_t index)
+{
+    const abr_detection *o = abr_detections_object(found, index);
+    return Py_BuildValue("(ffff)fiLisN", o->box[0], o->box[1], o->box[2], o->box[3], o->score, o->class_id,
+                         (long long)(o->track_id ? o->track_id : -1), o->parent, o->label,
+                         list_of(o->attributes, o->attribute_count, attribute_of));
+}
+
+static PyObject *latency_of(const abr_result_info *info)
+{
+    return Py_BuildValue("{sd sd sd sd sd}", "total", info->total_ns / 1e6, "queue", info->queue_ns / 1e6, "pre",
+                         info->pre_ns / 1e6, "infer", info->infer_ns / 1e6, "post", info->post_ns / 1e6);
+}
+
+PyObject *describe_detections(PyObject *Py_UNUSED(module), PyObject *handle)
+{
+    const abr_detections *found = PyCapsule_GetPointer(handle, "detections");
+    if (!found)
+        return NULL;
+    const abr_detections_info *info = abr_detections_describe(found);
+    const abr_result_info *ran = info->result ? abr_result_describe(info->result) : NULL;
+    return Py_BuildValue(
+        "NN(dNiLLNN)", list_of(found, info->object_count, object_of),
+        ran && info->has_outputs ? handle_create("result", info->result, NULL, handle) : Py_NewRef(Py_None),
+        ran ? ran->work : 0, ran ? latency_of(ran) : PyDict_New(), info->camera, (long long)info->frame,
+        (long long)info->pts_ns, info->file ? PyUnicode_DecodeFSDefault(info->file) : Py_NewRef(Py_None),
+        text_from(info->name));
+}
+
+PyObject *detections_json(PyObject *Py_UNUSED(module), PyObject *handle)
+{
+    const abr_detections *found = PyCapsule_GetPointer(handle, "detections");
+    if (!found)
+        return NULL;
+    char *line = abr_detections_json(found);
+    PyObject *text = line ? text_from(line) : PyErr_NoMemory();
+    free(line);
+    return text;
+}
+
+static bool read_object(PyObject *row, abr_detection *o, abr_attribute *attributes)
+{
+    long long track = 0;
+    PyObject *labels = NULL;
+    if (!PyArg_ParseTuple(row, "(ffff)fi|LsO!", &o->box[0], &o->box[1], &o->box[2], &o->box[3], &o->score, &o->class_id,
+                          &track, &o->label, &PyTuple_Type, &labels))
+        return false;
+    o->track_id = Py_MAX(track, 0);
+    o->attributes = attributes;
+    o->attribute_count = labels ? Py_MIN(PyTuple_GET_SIZE(labels), MOST_DRAWN_ATTRIBUTES) : 0;
+    for (size_t i = 0; i < o->attribute_count; i++)
+        if (!PyArg_Parse(PyTuple_GET_ITEM(labels, i), "s", &attributes[i].label))
+            return false;
+    return true;
+}
+
+abr_detection *objects_from(PyObject *rows)
+{
+    const size_t count = PyList_GET_SIZE(rows);
+    abr_detection *objects = PyMem_Calloc(count, sizeof *objects + MOST_DRAWN_ATTRIBUTES * sizeof(abr_attribute));
+    if (!objects)
+        PyErr_NoMemory();
+    for (size_t i = 0; objects && i < count; i++) {
+        if (!read_object(PyList_GET_ITEM(rows, i), &objects[i],
+                         (abr_attribute *)(objects + count) + i * MOST_DRAWN_ATTRIBUTES)) {
+            PyMem_Free(objects);
+            return NULL;
+        }
+    }
+    return objects;
+}

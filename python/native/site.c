@@ -1,0 +1,191 @@
+/* abreast._site: sites and pictures, which need GStreamer and the system's codecs. */
+#include "pipeline.h"
+
+#include "media/image.h"
+
+#include <abreast/site.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+/* The sites whose threads may be running, which one that is stuck in a driver is for good. */
+static atomic_int unfinished;
+
+/* The libraries' destructors must not run beside those threads. Python has flushed its own files by now. */
+static void exit_at_once(int status, void *Py_UNUSED(context))
+{
+    if (unfinished) {
+        fflush(NULL);
+        _exit(status);
+    }
+}
+
+static void destroy_image(void *image)
+{
+    abr_image_unref(image);
+}
+
+static bool call_on_frame(abr_detections *found, abr_image *image, void *on_frame, abr_error *err)
+{
+    const abr_detections_info *info = abr_detections_describe(found);
+    const PyGILState_STATE state = PyGILState_Ensure();
+    PyObject *answer = PyObject_CallFunction(on_frame, "iLiNN", info->camera, (long long)info->frame, info->live,
+                                             detections_handle(abr_detections_ref(found)),
+                                             handle_create("image", abr_image_ref(image), destroy_image, NULL));
+    const bool taken = answer;
+    if (!taken) {
+        PyErr_WriteUnraisable(on_frame);
+        *err = (abr_error){ ABR_NO_MEMORY, "Python could not take a frame" };
+    }
+    Py_XDECREF(answer);
+    PyGILState_Release(state);
+    return taken;
+}
+
+/* The handle owns a place for the site, which is empty once it has run. */
+static void destroy_site(void *place)
+{
+    abr_site_destroy(*(abr_site **)place);
+    g_free(place);
+}
+
+static PyObject *create_site(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    PyObject *options_handle, *cascade_handle, *on_frame;
+    abr_options *options;
+    abr_cascade *cascade;
+    if (!PyArg_ParseTuple(arguments, "OOO", &options_handle, &cascade_handle, &on_frame) ||
+        !(options = handle_pointer(options_handle, "options")) ||
+        !(cascade = handle_pointer(cascade_handle, "cascade")))
+        return NULL;
+    const abr_site_options how = { sizeof how, call_on_frame, on_frame, .images = true, .shared = cascade };
+    abr_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    abr_site *site = abr_site_create(options, &how, &err);
+    PyEval_RestoreThread(thread);
+    return site ? handle_create("site", g_memdup2(&site, sizeof(abr_site *)), destroy_site, arguments)
+                : raise_error(&err);
+}
+
+/* Once. Gives whether the run was whole, and its summary. */
+static PyObject *run_site(PyObject *Py_UNUSED(module), PyObject *handle)
+{
+    abr_site **place = handle_pointer(handle, "site");
+    if (!place)
+        return NULL;
+    abr_site *site = *place;
+    abr_error err;
+    unfinished++;
+    PyThreadState *thread = PyEval_SaveThread();
+    const bool ran = abr_site_run(site, &err);
+    PyEval_RestoreThread(thread);
+    PyObject *outcome =
+        ran ? Py_BuildValue("iN", abr_site_is_whole(site), text_from(abr_site_summary(site))) : raise_error(&err);
+    *place = NULL; /* With the GIL, which stop_site() holds too. */
+    thread = PyEval_SaveThread();
+    const bool ended = abr_site_destroy(site);
+    PyEval_RestoreThread(thread);
+    if (ended) {
+        unfinished--;
+    } else {
+        Py_INCREF(handle);           /* The thread that is left still has the options and the cascade. */
+        on_exit(exit_at_once, NULL); /* Again, to come before the destructors of plugins that were loaded since. */
+    }
+    return outcome;
+}
+
+static PyObject *stop_site(PyObject *Py_UNUSED(module), PyObject *handle)
+{
+    abr_site **place = handle_pointer(handle, "site");
+    if (place && *place)
+        abr_site_stop(*place);
+    return place ? Py_NewRef(Py_None) : NULL;
+}
+
+/* This and the next give BGRx pixels, and their height. */
+static PyObject *convert_image(PyObject *Py_UNUSED(module), PyObject *handle)
+{
+    abr_image *image = PyCapsule_GetPointer(handle, "image");
+    if (!image)
+        return NULL;
+    abr_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    abr_image *copy = abr_image_draw(image, NULL, &err);
+    PyEval_RestoreThread(thread);
+    if (!copy)
+        return raise_error(&err);
+    const abr_frame *frame = abr_image_frame(copy);
+    PyObject *pixels =
+        Py_BuildValue("y#i", frame->planes[0], (Py_ssize_t)(frame->height * frame->strides[0]), frame->height);
+    abr_image_unref(copy);
+    return pixels;
+}
+
+/* Not by abr_image_decode(), since starting GStreamer can take seconds. */
+static PyObject *decode_image(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    Py_buffer file;
+    if (!PyArg_ParseTuple(arguments, "y*", &file))
+        return NULL;
+    g_autoptr(GError) error = NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    g_autoptr(cairo_surface_t) surface = image_decode(file.buf, (size_t)file.len, IMAGE_MOST_PIXELS, &error);
+    PyEval_RestoreThread(thread);
+    PyBuffer_Release(&file);
+    if (!surface)
+        return PyErr_Format(PyExc_OSError, "%s", error->message);
+    const Py_ssize_t height = cairo_image_surface_get_height(surface);
+    return Py_BuildValue("y#n", cairo_image_surface_get_data(surface), height * cairo_image_surface_get_stride(surface),
+                         height);
+}
+
+static PyObject *draw_on(const Py_buffer *pixels, int width, PyObject *rows)
+{
+    abr_detection *objects = objects_from(rows);
+    if (!objects)
+        return NULL;
+    const int64_t stride = 4 * (int64_t)Py_MAX(width, 1);
+    const abr_frame frame = {
+        sizeof frame,         ABR_FORMAT_BGRX, width, (int)(pixels->len / stride), .planes = { pixels->buf },
+        .strides = { stride }
+    };
+    const size_t count = PyList_GET_SIZE(rows);
+    abr_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    const bool drawn = abr_frame_draw(&frame, objects, count, &err);
+    PyEval_RestoreThread(thread);
+    PyMem_Free(objects);
+    return drawn ? Py_NewRef(Py_None) : raise_error(&err);
+}
+
+/* On dense BGRx pixels of that width. */
+static PyObject *draw_objects(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    Py_buffer pixels;
+    int width;
+    PyObject *rows;
+    if (!PyArg_ParseTuple(arguments, "w*iO!", &pixels, &width, &PyList_Type, &rows))
+        return NULL;
+    PyObject *drawn = draw_on(&pixels, width, rows);
+    PyBuffer_Release(&pixels);
+    return drawn;
+}
+
+static PyMethodDef functions[] = {
+    { "create_site", create_site, METH_VARARGS, NULL },
+    { "run_site", run_site, METH_O, NULL },
+    { "stop_site", stop_site, METH_O, NULL },
+    { "convert_image", convert_image, METH_O, NULL },
+    { "decode_image", decode_image, METH_VARARGS, NULL },
+    { "draw_objects", draw_objects, METH_VARARGS, NULL },
+    { 0 },
+};
+
+static PyModuleDef definition = { PyModuleDef_HEAD_INIT, "abreast._site", .m_size = -1, .m_methods = functions };
+
+PyMODINIT_FUNC PyInit__site(void);
+
+PyMODINIT_FUNC PyInit__site(void)
+{
+    on_exit(exit_at_once, NULL);
+    return PyModule_Create(&definition);
+}
