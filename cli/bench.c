@@ -1,28 +1,21 @@
-/* abreast bench: runs a sweep, and shows it. */
+/* abreast bench: times a model, and prints the result. */
 #include "commands.h"
 #include "console.h"
-#include "explain/sweep_output.h"
-#include "util/output.h"
+#include "report/bench/output.h"
 
-static bool print(const sweep *all, const options *opts, bool json, GError **error)
+static bool print(const benchmark *all, const options *opts, bool json, GError **error)
 {
     if (json)
-        return console_print_json(sweep_as_json(all, opts), error);
-    g_autoptr(GString) text = sweep_as_text(all, opts);
+        return console_print_json(benchmark_as_json(all, opts), error);
+    g_autoptr(GString) text = benchmark_as_text(all, opts);
     return console_print(text->str, error);
 }
 
 static bool bench(const arguments *args, GError **error)
 {
-    options *opts = args->opts;
-    g_autofree char *model = g_path_get_basename(opts->model), *title = g_strconcat("abreast bench ", model, NULL);
-    g_autoptr(report) page = NULL;
-    if (!output_check_distinct(&(named_path){ "--report", opts->report }, 1, error) ||
-        (opts->report && !(page = report_create(opts->report, title, error))))
-        return false;
-    g_auto(sweep) all = { 0 };
-    return sweep_run(&all, opts, error) && print(&all, opts, args->json, error) &&
-           (!page || sweep_write_report(&all, opts, page, error)) && !all.failed;
+    g_auto(benchmark) all = { 0 };
+    return benchmark_run(&all, args->opts, error) && print(&all, args->opts, args->json, error) &&
+           benchmark_write_report(&all, args->opts, error) && !all.failed;
 }
 
 const command bench_command = {

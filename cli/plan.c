@@ -1,10 +1,9 @@
 /* abreast plan: finds how many cameras fit, and shows why. */
 #include "commands.h"
 #include "console.h"
-#include "explain/capacity_output.h"
-#include "media/pinned.h"
-#include "site/camera_list.h"
-#include "util/output.h"
+#include "site/plan/output.h"
+
+#include <unistd.h>
 
 static bool print(const capacity *found, bool json, GError **error)
 {
@@ -16,26 +15,14 @@ static bool print(const capacity *found, bool json, GError **error)
 
 static bool plan(const arguments *args, GError **error)
 {
-    options *opts = args->opts;
-    g_autofree char *model = g_path_get_basename(opts->model), *title = g_strconcat("abreast plan ", model, NULL);
-    g_autoptr(report) page = NULL;
-    if (!camera_list_complete(opts, error) ||
-        !output_check_distinct(&(named_path){ "--report", opts->report }, 1, error) ||
-        (opts->report && !(page = report_create(opts->report, title, error))))
-        return false;
-    opts->reconnect.attempts = opts->reconnect.attempts == NOT_GIVEN ? 1 : opts->reconnect.attempts;
-    /* --state-limit is for the cameras that are planned, and must not cramp those that measure. */
-    options measuring = *opts;
-    measuring.state_limit_mb = 0;
-    g_autoptr(abr_cascade) cascade = cascade_load(&measuring, NULL, error);
-    if (!cascade || !cascade_check_takes_frames(cascade, error))
-        return false;
-    pinning_serve(cascade->model, opts->pin_limit_mb);
     g_auto(capacity) found = { 0 };
-    const bool done = gst_init_check(NULL, NULL, error) && capacity_find(&found, opts, cascade, error) &&
-                      print(&found, args->json, error) && (!page || capacity_write_report(&found, page, error));
-    pinning_release(cascade->model);
-    return done;
+    if (capacity_find(&found, args->opts, error))
+        return print(&found, args->json, error) && capacity_write_report(&found, error);
+    if (found.preloaded.stuck) {
+        console_complain("%s", (*error)->message);
+        _exit(failure_status(*error));
+    }
+    return false;
 }
 
 const command plan_command = {

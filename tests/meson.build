@@ -53,7 +53,7 @@ endforeach
 
 if get_option('command')
   subdir('gst')
-  foreach source : ['pipeline/test_tracker.c', 'report/test_diagnosis.c']
+  foreach source : ['pipeline/test_tracker.c', 'report/test_diagnosis.c', 'report/test_histogram.c']
     name = source.split('test_')[1].split('.')[0]
     test(name, executable('test-' + name, source, dependencies: [internals_dep, cmocka, report_dep]))
   endforeach

@@ -1,5 +1,7 @@
 #include "server/core/metrics.h"
 
+#include "report/prometheus.h"
+
 #include <math.h>
 
 enum { SUCCESS, FAILURE, SAMPLES, RUNS, TOTAL, QUEUE, INPUT, INFER, OUTPUT, PENDING, LOAD, CAMERAS, FAMILIES };
@@ -21,9 +23,9 @@ static const struct {
     [CAMERAS] = { "abreast_cameras", "Cameras that have not ended or expired" },
 };
 
-static double value_of(const model_scheduler *d, int family)
+static double value_of(const model_scheduler *scheduler, int family)
 {
-    const statistics *s = &d->version->statistics;
+    const statistics *s = &scheduler->version->statistics;
     const double values[FAMILIES] = { [SUCCESS] = (double)s->successes,
                                       [SAMPLES] = (double)s->samples,
                                       [RUNS] = round(s->runs),
@@ -33,33 +35,14 @@ static double value_of(const model_scheduler *d, int family)
                                       [INFER] = floor((double)s->times.infer_ns / 1e3),
                                       [OUTPUT] = floor((double)s->times.output_ns / 1e3),
                                       [PENDING] = (double)s->waiting,
-                                      [LOAD] = (double)d->version->load_ns / 1e9,
-                                      [CAMERAS] = g_hash_table_size(d->cameras) };
+                                      [LOAD] = (double)scheduler->version->load_ns / 1e9,
+                                      [CAMERAS] = g_hash_table_size(scheduler->cameras) };
     return values[family];
 }
 
-/* The format has an escape for only one control character. The others are spelt out, so that names stay distinct. */
-static void append_label(GString *text, const char *value)
+static void add_sample(metric m, const model_version *version, const char *reason, double value)
 {
-    for (; *value; value++) {
-        if (*value == '\\' || *value == '"' || *value == '\n')
-            g_string_append_printf(text, "\\%c", *value == '\n' ? 'n' : *value);
-        else if (g_ascii_iscntrl(*value))
-            g_string_append_printf(text, "\\\\x%02x", *value);
-        else
-            g_string_append_c(text, *value);
-    }
-}
-
-static void append_sample(GString *text, int family, const model_scheduler *d, const char *reason, double value)
-{
-    char number[G_ASCII_DTOSTR_BUF_SIZE];
-    g_string_append_printf(text, "%s{model=\"", families[family].name);
-    append_label(text, d->version->config->name);
-    if (reason)
-        g_string_append_printf(text, "\",reason=\"%s", reason);
-    g_string_append_printf(text, "\",version=\"%s\"} %s\n", d->version->number,
-                           g_ascii_formatd(number, sizeof number, "%.15g", value));
+    prometheus_add(m, LABELS("model", version->config->name, "reason", reason, "version", version->number), value);
 }
 
 char *metrics_to_text(const GPtrArray *schedulers)
@@ -67,15 +50,14 @@ char *metrics_to_text(const GPtrArray *schedulers)
     static const char *const reasons[FAILURE_KINDS] = { "REJECTED", "CANCELED", "BACKEND", "OTHER" };
     GString *text = g_string_new(NULL);
     for (int family = 0; family < FAMILIES; family++) {
-        const char *name = families[family].name;
-        g_string_append_printf(text, "# HELP %s %s\n# TYPE %s %s\n", name, families[family].help, name,
-                               family < PENDING ? "counter" : "gauge");
+        const metric m = prometheus_begin(text, families[family].name, family < PENDING ? "counter" : "gauge",
+                                          families[family].help);
         for (guint i = 0; i < schedulers->len; i++) {
-            const model_scheduler *d = schedulers->pdata[i];
+            const model_scheduler *scheduler = schedulers->pdata[i];
             if (family != FAILURE)
-                append_sample(text, family, d, NULL, value_of(d, family));
+                add_sample(m, scheduler->version, NULL, value_of(scheduler, family));
             for (int kind = 0; family == FAILURE && kind < FAILURE_KINDS; kind++)
-                append_sample(text, family, d, reasons[kind], (double)d->version->statistics.failures[kind]);
+                add_sample(m, scheduler->version, reasons[kind], (double)scheduler->version->statistics.failures[kind]);
         }
     }
     return g_string_free(text, FALSE);

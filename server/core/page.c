@@ -1,12 +1,13 @@
 #include "server/core/page.h"
 
 #include "report/curve.h"
-#include "report/prose.h"
+#include "report/format.h"
 #include "report/report.h"
 
 #include <math.h>
 
-/* The cores' time over their number: unlike latency, that changes little with how many requests run at once. */
+/* A batch's cost is the cores' time over their number: unlike latency, that changes little with how many requests run
+ * at once. */
 static curve_point point_of(const batch_record *batch, int cores)
 {
     const double mean = MAX(batch->core_ns / batch->runs, 1);
@@ -28,8 +29,8 @@ static curve add_costs(report *page, const model_version *version)
         table_add(rows, "%d", points[i].images);
         table_add(rows, "%.0f", batch->runs);
         table_add(rows, "%.0f%%", 100 * batch->runs / version->statistics.runs);
-        table_add(rows, "%s", prose_ms(points[i].ns).text);
-        table_add(rows, "%s", prose_ms(points[i].ns / x[i]).text);
+        table_add(rows, "%s", format_ms(points[i].ns).text);
+        table_add(rows, "%s", format_ms(points[i].ns / x[i]).text);
     }
     const curve costs = curve_analyse(points, batches->len);
     g_free(points);
@@ -79,12 +80,12 @@ static const char *advise(const verdict *v)
     return advice[v->kind];
 }
 
-static verdict judge(const model_version *version, const curve *costs)
+static verdict find_verdict(const model_version *version, const curve *costs)
 {
     const statistics *s = &version->statistics;
     const double requests = (double)s->successes, occupied_ns = (double)MAX(s->occupied_ns, 1);
-    evidence facts =
-        stages_as_evidence(&s->stages, version->runtime->engine, abr_model_describe(version->model), occupied_ns);
+    verdict_input facts =
+        stages_as_verdict_input(&s->stages, version->runtime->engine, abr_model_describe(version->model), occupied_ns);
     facts.tensors = 2 * s->pictures < s->successes;
     facts.queue_ns = (double)s->times.queue_ns / requests;
     facts.pre_ns = (double)s->times.input_ns / requests;
@@ -95,14 +96,14 @@ static verdict judge(const model_version *version, const curve *costs)
     facts.batch_limit = (int)MIN(ceil((double)s->most_open * (double)s->samples / requests), G_MAXINT);
     facts.batch_limit = MAX(facts.batch_limit, (int)ceil(facts.batch));
     facts.dropped = s->failures[FAILED_REJECTED];
-    verdict v = verdict_reach(&facts);
+    verdict v = verdict_classify(&facts);
     const double unused = 1 - occupied_ns / (double)MAX(s->changed_ns - s->first_ns, 1);
     if (unused > 0.5 && !facts.dropped) {
-        verdict_blame(&v, "source",
-                      g_strdup_printf("Starved by its clients: for %.0f%% of the time from its first request to its "
-                                      "last, the model had none. The figures are for the rest.",
-                                      100 * unused),
-                      g_strdup("There is room for more requests."));
+        verdict_override(&v, "source",
+                         g_strdup_printf("Starved by its clients: for %.0f%% of the time from its first request to its "
+                                         "last, the model had none. The figures are for the rest.",
+                                         100 * unused),
+                         g_strdup("There is room for more requests."));
         v.healthy = true;
     } else {
         g_free(v.advice);
@@ -121,12 +122,12 @@ char *page_of_version(const model_version *version)
                                             " turned away, %" G_GINT64_FORMAT " cancelled or failed.",
                                             s->successes, s->failures[FAILED_REJECTED],
                                             statistics_failures(s) - s->failures[FAILED_REJECTED]);
-    g_autoptr(report) page = report_create(NULL, title, NULL);
+    g_autoptr(report) page = report_create(title);
     report_set_lead(page, lead);
     if (!s->successes)
         return report_render(page, NULL);
     const curve costs = add_costs(page, version);
     add_stages(page, s);
-    g_auto(verdict) found = judge(version, &costs);
+    g_auto(verdict) found = find_verdict(version, &costs);
     return report_render(page, &found);
 }

@@ -127,6 +127,12 @@ char *options_respell(const options *opts, const char *message);
 
 void options_log(const options *opts, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+static inline void options_progress(const options *opts, double fraction, const char *text)
+{
+    if (opts->show_progress)
+        opts->show_progress(fraction, text);
+}
+
 /* For a public function: sets `err`, which may be NULL, from `error`, and returns false. */
 bool options_fail(const options *opts, abr_error *err, const GError *error);
 

@@ -72,7 +72,7 @@ static double axis_place(const axis *a, double value)
     return a->from + share * (a->to - a->from);
 }
 
-/* NAN past the last. */
+/* The value at that tick mark, or NAN past the last. */
 static double axis_tick(const axis *a, int index)
 {
     const double value = a->log ? a->low * pow(a->step, index) : a->step * index;
@@ -169,7 +169,7 @@ void chart_draw_lines(GString *html, const line_chart *chart)
         g_string_append_printf(html, "<path class='limit' d='M%.1f %.1fH%.1f'/>", x.from, at, x.to);
         draw_text(html, x.from + 6, at < TOP + 20 ? at + 15 : at - 5, "", chart->limit_name);
     }
-    /* The first lies on top. */
+    /* In reverse, so that the first line lies on top. */
     for (size_t i = chart->line_count; i-- > 0;)
         draw_line(html, &chart->lines[i], i, &x, &y);
     g_string_append(html, "</svg><ul class='legend'>");

@@ -1,6 +1,6 @@
 #include "curve.h"
 
-#include "prose.h"
+#include "format.h"
 
 #include <math.h>
 
@@ -16,7 +16,7 @@ static double margin(const curve_point *a, const curve_point *b)
     return 1 + MAX(hypot(a->noise, b->noise), LEAST_MARGIN);
 }
 
-/* By least squares on the relative errors, or else the largest batches would decide the fixed cost. */
+/* Fits the line by least squares on the relative errors, or else the largest batches would decide the fixed cost. */
 static void fit(curve *c, const curve_point *points, size_t count)
 {
     double w = 0, wx = 0, wy = 0, wxx = 0, wxy = 0;
@@ -35,7 +35,7 @@ static void fit(curve *c, const curve_point *points, size_t count)
         c->per_image_ns = wxy / wxx;
     }
     for (const curve_point *p = points; p != points + count; p++)
-        c->misfit = MAX(c->misfit, fabs((c->fixed_ns + c->per_image_ns * p->images) / p->ns - 1));
+        c->fit_error = MAX(c->fit_error, fabs((c->fixed_ns + c->per_image_ns * p->images) / p->ns - 1));
 }
 
 curve curve_analyse(const curve_point *points, size_t count)
@@ -50,15 +50,15 @@ curve curve_analyse(const curve_point *points, size_t count)
     }
     c.for_latency = *quickest;
     c.for_throughput = *cheapest;
-    c.dearest = c.smallest;
+    c.costliest = c.smallest;
     for (const curve_point *p = points; p != points + count; p++) {
         if (p->images > c.for_latency.images && p->ns <= quickest->ns * margin(p, quickest))
             c.for_latency = *p;
         if (p->images < c.for_throughput.images && per_image_ns(p) <= per_image_ns(cheapest) * margin(p, cheapest))
             c.for_throughput = *p;
-        if (p->images > c.smallest.images && per_image_ns(p) > per_image_ns(&c.dearest) &&
+        if (p->images > c.smallest.images && per_image_ns(p) > per_image_ns(&c.costliest) &&
             per_image_ns(p) > per_image_ns(&c.smallest) * margin(p, &c.smallest))
-            c.dearest = *p;
+            c.costliest = *p;
     }
     if (c.fitted)
         fit(&c, points, count);
@@ -69,7 +69,7 @@ static char *describe_line(const curve *c)
 {
     GString *text = g_string_new(NULL);
     g_string_printf(text, "A run costs %s ms + %s ms an image, to within %.0f%% at every batch.",
-                    prose_ms(c->fixed_ns).text, prose_ms(c->per_image_ns).text, ceil(100 * c->misfit));
+                    format_ms(c->fixed_ns).text, format_ms(c->per_image_ns).text, ceil(100 * c->fit_error));
     if (c->per_image_ns > 0 && c->fixed_ns > c->per_image_ns * c->smallest.images)
         g_string_append_printf(text, " The fixed part is the larger up to a batch of %.0f.",
                                floor(c->fixed_ns / c->per_image_ns));
@@ -81,7 +81,7 @@ static char *describe_throughput(const curve *c)
     const curve_point *best = &c->for_throughput;
     GString *text = g_string_new(NULL);
     g_string_printf(text, "Best for throughput: batch %d, at %s ms an image, or %.1f images a second.", best->images,
-                    prose_ms(per_image_ns(best)).text, 1e9 / per_image_ns(best));
+                    format_ms(per_image_ns(best)).text, 1e9 / per_image_ns(best));
     if (best->images == c->smallest.images)
         g_string_append(text, " No larger batch is clearly better.");
     else
@@ -92,11 +92,11 @@ static char *describe_throughput(const curve *c)
 
 static char *describe_loop(const curve *c)
 {
-    if (c->dearest.images == c->smallest.images)
+    if (c->costliest.images == c->smallest.images)
         return g_strdup_printf("No batch is clearly slower than a loop over batch %d.", c->smallest.images);
     return g_strdup_printf("Batch %d is slower than a loop over batch %d: each image costs %.2fx as much.",
-                           c->dearest.images, c->smallest.images,
-                           per_image_ns(&c->dearest) / per_image_ns(&c->smallest));
+                           c->costliest.images, c->smallest.images,
+                           per_image_ns(&c->costliest) / per_image_ns(&c->smallest));
 }
 
 GStrv curve_describe(const curve *c)
@@ -105,7 +105,7 @@ GStrv curve_describe(const curve *c)
     if (c->fitted) {
         g_ptr_array_add(lines, describe_line(c));
         g_ptr_array_add(lines, g_strdup_printf("Best for latency: batch %d, at %s ms.", c->for_latency.images,
-                                               prose_ms(c->for_latency.ns).text));
+                                               format_ms(c->for_latency.ns).text));
         g_ptr_array_add(lines, describe_throughput(c));
         g_ptr_array_add(lines, describe_loop(c));
     } else {

@@ -1,4 +1,4 @@
-/* Time against the number of images: the straight line through it, and the batches to use. Pure. */
+/* Time against the number of images: the straight line through it, and the batches to use. */
 #ifndef REPORT_CURVE_H
 #define REPORT_CURVE_H
 
@@ -14,12 +14,12 @@ typedef struct {
 typedef struct {
     bool fitted;                   /* That takes two different numbers of images. If not, the next three are 0. */
     double fixed_ns, per_image_ns; /* Neither is negative. */
-    double misfit;                 /* The furthest that the line is from a point, as a share of the point. */
+    double fit_error;              /* The furthest that the line is from a point, as a share of the point. */
     curve_point smallest;          /* The one with the fewest images, which is what a loop would run. */
     /* Differences within the noise do not count in these three. */
     curve_point for_latency;    /* The most images that take no longer than the quickest. */
     curve_point for_throughput; /* The fewest images that each cost no more than the cheapest. */
-    curve_point dearest;        /* The one whose images cost the most above the smallest's; if none does, that. */
+    curve_point costliest;      /* The one whose images cost the most above the smallest's; if none does, that. */
 } curve;
 
 /* There must be a point. */

@@ -6,7 +6,7 @@
 
 #define REMEMBERED_LAUNCHES 256
 
-/* All but the last are sums. Start from zeroed memory. */
+/* Sums, and the end times by which the latest launches are recognised. Start from zeroed memory. */
 typedef struct {
     int64_t count, images, kernels, upload_bytes;
     device_times times;

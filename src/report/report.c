@@ -37,13 +37,24 @@ static const char head[] =
     ".legend i{display:inline-block;width:.8em;height:.8em;margin-right:.4em;border-radius:2px}\n"
     "</style>\n";
 
-report *report_create(const char *path, const char *title, GError **error)
+report *report_create(const char *title)
 {
-    if (path && !output_check(path, REPORT_MARK, error))
-        return NULL;
     report *page = g_new(report, 1);
-    *page = (report){ g_strdup(path), g_strdup(title), NULL, g_string_new(NULL) };
+    *page = (report){ .title = g_strdup(title), .body = g_string_new(NULL) };
     return page;
+}
+
+bool report_open(report **page, const options *opts, const char *command, GError **error)
+{
+    if (!opts->report)
+        return true;
+    if (!output_check_distinct(&(named_path){ "--report", opts->report }, 1, error) ||
+        !output_check(opts->report, REPORT_MARK, error))
+        return false;
+    g_autofree char *model = g_path_get_basename(opts->model), *title = g_strjoin(" ", "abreast", command, model, NULL);
+    *page = report_create(title);
+    (*page)->path = g_strdup(opts->report);
+    return true;
 }
 
 void report_destroy(report *page)

@@ -4,14 +4,18 @@
 #define REPORT_REPORT_H
 
 #include "chart.h"
+#include "pipeline/options.h"
 #include "table.h"
 #include "verdict.h"
 
 typedef struct report report;
 
-/* The caller owns the result. Fails at once if `path` may not be written: see output.h.
- * Nothing is written until report_write(). With no `path` it cannot fail, and is only for report_render(). */
-report *report_create(const char *path, const char *title, GError **error);
+/* The caller owns the result, which is for report_render(). */
+report *report_create(const char *title);
+
+/* With --report, sets `page`, which the caller owns, for report_write(). Writes nothing, but fails at once if the file
+ * may not be written: see output.h. */
+bool report_open(report **page, const options *opts, const char *command, GError **error);
 void report_destroy(report *page); /* Accepts NULL. */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(report, report_destroy)
 
@@ -28,7 +32,7 @@ void report_add_bars(report *page, const bar_chart *chart);
 /* The caller owns the result. `v` is NULL if nothing ran. */
 char *report_render(const report *page, const verdict *v);
 
-/* Once. */
+/* Writes the page to the file that report_open() checked. */
 bool report_write(report *page, const verdict *v, GError **error);
 
 #endif

@@ -12,23 +12,23 @@ void stages_add(stage_sums *sums, const abr_result_info *info)
     launches_add(&sums->launches, info->device);
 }
 
-evidence stages_as_evidence(const stage_sums *sums, const abr_engine *engine, const abr_model_info *info,
-                            double elapsed_ns)
+verdict_input stages_as_verdict_input(const stage_sums *sums, const abr_engine *engine, const abr_model_info *info,
+                                      double elapsed_ns)
 {
     const double results = (double)sums->results;
     const bool gpu = info->device_name;
     const int cores = gpu ? 1 : abr_engine_threads(engine);
-    return (evidence){ .cores = cores,
-                       .gpu = gpu,
-                       .dense_only = info->incremental_problem,
-                       .half = g_str_equal(info->precision, "fp16"),
-                       .launch = launches_mean(&sums->launches),
-                       .busy = (double)sums->core_ns / cores / elapsed_ns,
-                       .contended = gpu ? 0 : MAX(sums->contended_ns, 0) / cores / elapsed_ns,
-                       .queue_ns = (double)sums->queue_ns / results,
-                       .pre_ns = (double)sums->pre_ns / results,
-                       .infer_ns = (double)sums->infer_ns / results,
-                       .post_ns = (double)sums->post_ns / results,
-                       .batch = (double)sums->batch_sizes / results,
-                       .frames = sums->results };
+    return (verdict_input){ .cores = cores,
+                            .gpu = gpu,
+                            .dense_only = info->incremental_problem,
+                            .half = g_str_equal(info->precision, "fp16"),
+                            .launch = launches_mean(&sums->launches),
+                            .busy = (double)sums->core_ns / cores / elapsed_ns,
+                            .contended = gpu ? 0 : MAX(sums->contended_ns, 0) / cores / elapsed_ns,
+                            .queue_ns = (double)sums->queue_ns / results,
+                            .pre_ns = (double)sums->pre_ns / results,
+                            .infer_ns = (double)sums->infer_ns / results,
+                            .post_ns = (double)sums->post_ns / results,
+                            .batch = (double)sums->batch_sizes / results,
+                            .frames = sums->results };
 }

@@ -4,18 +4,20 @@
 
 #include "verdict.h"
 
+enum { ARRANGEMENT_COUNT = ABR_ARRANGE_BATCH + 1 };
+
 /* All are sums. */
 typedef struct {
     int64_t results, batch_sizes;
     int64_t queue_ns, pre_ns, infer_ns, post_ns, core_ns;
-    double contended_ns; /* See the command's contention.h. It is the caller's to add. */
+    double contended_ns; /* The caller adds it, from cpu_contention_ns(). */
     launches launches;
 } stage_sums;
 
 void stages_add(stage_sums *sums, const abr_result_info *info);
 
-/* Of results, at least one, that had `elapsed_ns` of the model's cores or device. */
-evidence stages_as_evidence(const stage_sums *sums, const abr_engine *engine, const abr_model_info *info,
-                            double elapsed_ns);
+/* The means of the results, of which there must be one. They had `elapsed_ns` of the model's cores or device. */
+verdict_input stages_as_verdict_input(const stage_sums *sums, const abr_engine *engine, const abr_model_info *info,
+                                      double elapsed_ns);
 
 #endif

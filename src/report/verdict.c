@@ -1,6 +1,6 @@
 #include "verdict.h"
 
-#include "prose.h"
+#include "format.h"
 
 #include <math.h>
 #include <string.h>
@@ -23,7 +23,7 @@ const char *verdict_name(verdict_kind kind)
     return names[kind];
 }
 
-static double work_ns(const evidence *e)
+static double work_ns(const verdict_input *e)
 {
     return e->pre_ns + e->infer_ns + e->post_ns;
 }
@@ -33,46 +33,46 @@ static double percent(double part, double whole)
     return whole > 0 ? 100 * part / whole : 0;
 }
 
-static double dropped_share(const evidence *e)
+static double dropped_share(const verdict_input *e)
 {
     return e->dropped ? (double)e->dropped / (double)(e->frames + e->dropped) : 0;
 }
 
-static bool has_costs(const evidence *e)
+static bool has_costs(const verdict_input *e)
 {
     return e->fixed_ns > 0 || e->per_image_ns > 0;
 }
 
-static const char *either(const evidence *e, const char *on_cpu, const char *on_gpu)
+static const char *either(const verdict_input *e, const char *on_cpu, const char *on_gpu)
 {
     return e->gpu ? on_gpu : on_cpu;
 }
 
-static double launch_total_ns(const evidence *e)
+static double launch_total_ns(const verdict_input *e)
 {
     const device_times *t = &e->launch.times;
     return t->upload_ns + t->launch_ns + t->compute_ns + t->download_ns;
 }
 
-/* On a GPU these two are of one launch; on the CPU, of one frame. */
-static double moving_ns(const evidence *e)
+/* The times spent moving data and computing are those of one launch on a GPU, and of one frame on the CPU. */
+static double moving_ns(const verdict_input *e)
 {
     const device_times *t = &e->launch.times;
     return e->gpu ? t->upload_ns + t->download_ns + e->post_ns * (e->tensors ? 1 : e->launch.images)
                   : e->pre_ns + e->post_ns;
 }
 
-static double computing_ns(const evidence *e)
+static double computing_ns(const verdict_input *e)
 {
     return e->gpu ? e->launch.times.compute_ns : e->infer_ns;
 }
 
-static double fixed_share_of_costs(const evidence *e)
+static double fixed_share_of_costs(const verdict_input *e)
 {
     return e->fixed_ns / (e->fixed_ns + e->per_image_ns * MAX(e->images ? e->images : e->batch, 1));
 }
 
-static double fixed_share_of_launch(const evidence *e)
+static double fixed_share_of_launch(const verdict_input *e)
 {
     const device_times *t = &e->launch.times;
     const double total_ns = MAX(launch_total_ns(e), 1);
@@ -81,20 +81,20 @@ static double fixed_share_of_launch(const evidence *e)
     return (t->launch_ns + MIN(e->launch.kernels * LEAST_KERNEL_NS, t->compute_ns)) / total_ns;
 }
 
-/* Of one run. Without a cost curve, the wait for a core that is free anyway is the part that no image explains. */
-static double fixed_share(const evidence *e)
+/* The share of one run that is a fixed cost. Without a cost curve, that is a frame's wait while cores are free. */
+static double fixed_share(const verdict_input *e)
 {
     if (e->gpu)
         return fixed_share_of_launch(e);
     if (has_costs(e))
         return fixed_share_of_costs(e);
-    const double crowd = MAX((double)e->batch_limit / MAX(e->cores, 1), 1);
-    const double own_wait_ns = e->queue_ns - (crowd - 1) * work_ns(e);
+    const double frames_per_core = MAX((double)e->batch_limit / MAX(e->cores, 1), 1);
+    const double own_wait_ns = e->queue_ns - (frames_per_core - 1) * work_ns(e);
     return e->busy < BUSY_ENOUGH / 2 && own_wait_ns > 0 ? own_wait_ns / (own_wait_ns + work_ns(e)) : 0;
 }
 
 /* NULL if no stage outside the engine takes long enough to explain idle cores. */
-static const char *slowest_supplier(const evidence *e)
+static const char *slowest_outer_stage(const verdict_input *e)
 {
     /* A decoder is at fault only if it accounts for most of the idle time. */
     const double decode_ns = e->undecoded > (1 - e->busy) / 2 ? e->decode_ns : 0;
@@ -104,7 +104,7 @@ static const char *slowest_supplier(const evidence *e)
     return longest_ns == e->camera_ns ? "cameras" : longest_ns == decode_ns ? "decoding" : "output";
 }
 
-const char *verdict_economies(const evidence *e)
+const char *verdict_ways_to_save(const verdict_input *e)
 {
     if (e->gpu && !e->half)
         return "--precision fp16, or a smaller --size or model";
@@ -113,7 +113,7 @@ const char *verdict_economies(const evidence *e)
                                        : "--incremental, or a smaller --size or model";
 }
 
-static const char *advise_on_queue(const evidence *e)
+static const char *advise_on_queue(const verdict_input *e)
 {
     if (e->cores == 1)
         return e->tensors ? "Give it several requests at once." : "Give it more cameras.";
@@ -122,16 +122,16 @@ static const char *advise_on_queue(const evidence *e)
                       : "Give it more cameras or fewer --threads, and leave --arrangement at auto.";
 }
 
-static void judge_starved(verdict *v, const char *stage)
+static void set_starved(verdict *v, const char *stage)
 {
-    const evidence *e = &v->facts;
-    const char *finding, *advice;
+    const verdict_input *e = &v->facts;
+    const char *cause, *advice;
     v->kind = VERDICT_STARVED;
     v->starved_by = stage;
     if (g_str_equal(stage, "cameras")) {
         v->healthy = dropped_share(e) <= TOLERABLE_DROPS;
-        finding = v->healthy ? "the cameras, which is healthy: they give fewer frames than this machine could take"
-                             : "the cameras, yet frames were dropped: they come in bursts, or cannot meet the deadline";
+        cause = v->healthy ? "the cameras, which is healthy: they give fewer frames than this machine could take"
+                           : "the cameras, yet frames were dropped: they come in bursts, or cannot meet the deadline";
         advice = v->healthy
                      ? either(e, "Nothing needs mending. The cores have time for more frames.",
                               "Nothing needs mending. The device has time for more frames.")
@@ -140,28 +140,28 @@ static void judge_starved(verdict *v, const char *stage)
                               "cores.",
                               "Allow a longer --deadline-ms, or shorten a frame's time.");
     } else if (g_str_equal(stage, "decoding")) {
-        finding = either(e, "decoding: the cores wait for frames to be read and decoded",
-                         "decoding: the device waits for frames to be read and decoded");
+        cause = either(e, "decoding: the cores wait for frames to be read and decoded",
+                       "decoding: the device waits for frames to be read and decoded");
         advice = "Use a hardware decoder, smaller frames or a lighter codec. To time the model alone, add --preload.";
     } else if (g_str_equal(stage, "output")) {
-        finding = either(e, "the output: the cores wait for results to be written",
-                         "the output: the device waits for results to be written");
+        cause = either(e, "the output: the cores wait for results to be written",
+                       "the output: the device waits for results to be written");
         advice = "Read standard output faster or send it to a file, and leave out --save and --outputs.";
     } else if (g_str_equal(stage, "contention")) {
-        finding = "contention: the workers are ready, and other threads have their cores";
+        cause = "contention: the workers are ready, and other threads have their cores";
         advice = e->cores == 1
                      ? "Stop other programs on this core."
                      : "Stop other programs on these cores, or give no more --threads than there are free cores.";
     } else {
-        finding = either(e, "the queue: too little work is ready at once to occupy every core",
-                         "the queue: too little work is ready at once to keep the device busy");
+        cause = either(e, "the queue: too little work is ready at once to occupy every core",
+                       "the queue: too little work is ready at once to keep the device busy");
         advice = advise_on_queue(e);
     }
-    v->headline = g_strdup_printf("Starved by %s.", finding);
+    v->headline = g_strdup_printf("Starved by %s.", cause);
     v->advice = g_strdup(advice);
 }
 
-static void judge_launch_bound(verdict *v)
+static void set_launch_bound(verdict *v)
 {
     v->kind = VERDICT_LAUNCH_BOUND;
     v->headline = g_strdup_printf("Launch-bound: %.0f%% of a run is a fixed cost, paid whatever it holds.",
@@ -176,7 +176,7 @@ static void judge_launch_bound(verdict *v)
                                            "share a launch: see --group and --trigger."));
 }
 
-static const char *advise_on_copies(const evidence *e)
+static const char *advise_on_copies(const verdict_input *e)
 {
     const device_times *t = &e->launch.times;
     const double in_ns = e->gpu ? t->upload_ns : e->pre_ns;
@@ -193,9 +193,9 @@ static const char *advise_on_copies(const evidence *e)
                : "Raise --conf or lower --max-objects, so that fewer boxes are compared.";
 }
 
-static void judge_copy_bound(verdict *v)
+static void set_copy_bound(verdict *v)
 {
-    const evidence *e = &v->facts;
+    const verdict_input *e = &v->facts;
     v->kind = VERDICT_COPY_BOUND;
     v->headline = g_strdup_printf("Copy-bound: moving data into and out of the %s takes %.0f%% of the work, more "
                                   "than the model itself.",
@@ -204,9 +204,9 @@ static void judge_copy_bound(verdict *v)
     v->advice = g_strdup(advise_on_copies(e));
 }
 
-static void judge_saturated(verdict *v)
+static void set_saturated(verdict *v)
 {
-    const evidence *e = &v->facts;
+    const verdict_input *e = &v->facts;
     v->kind = VERDICT_SATURATED;
     v->headline = g_strdup_printf("Saturated: the model's arithmetic fills the %s, so every added image adds its time.",
                                   either(e, "cores", "device"));
@@ -214,7 +214,7 @@ static void judge_saturated(verdict *v)
         fixed_share(e) < 0.05
             ? g_strdup("A larger batch will gain little")
             : g_strdup_printf("A larger batch can save at most %.0f%% of an image's time", 100 * fixed_share(e));
-    v->advice = g_strdup_printf("%s. Do less for each image (%s), or %s.", batching, verdict_economies(e),
+    v->advice = g_strdup_printf("%s. Do less for each image (%s), or %s.", batching, verdict_ways_to_save(e),
                                 either(e, "add cores", "use a larger GPU"));
 }
 
@@ -225,7 +225,7 @@ typedef struct {
 
 enum { STAGES = 7 };
 
-static void list_stages(const evidence *e, stage stages[STAGES])
+static void list_stages(const verdict_input *e, stage stages[STAGES])
 {
     const stage all[STAGES] = { { "camera", "waiting for its camera", e->camera_ns },
                                 { "decode", "decoding", e->decode_ns },
@@ -240,8 +240,8 @@ static void list_stages(const evidence *e, stage stages[STAGES])
 char *verdict_device_times(device_times t)
 {
     return g_strdup_printf("%s ms to upload, %s ms to launch, %s ms to compute and %s ms to download",
-                           prose_ms(t.upload_ns).text, prose_ms(t.launch_ns).text, prose_ms(t.compute_ns).text,
-                           prose_ms(t.download_ns).text);
+                           format_ms(t.upload_ns).text, format_ms(t.launch_ns).text, format_ms(t.compute_ns).text,
+                           format_ms(t.download_ns).text);
 }
 
 static void describe_launch(const mean_launch *launch, GString *text)
@@ -254,7 +254,7 @@ static void describe_launch(const mean_launch *launch, GString *text)
                                100 * launch->unpinned);
 }
 
-static char *describe_figures(const evidence *e)
+static char *describe_figures(const verdict_input *e)
 {
     GString *text = g_string_new(NULL);
     if (e->gpu)
@@ -272,18 +272,18 @@ static char *describe_figures(const evidence *e)
         if (s->ns < 500)
             continue;
         g_string_append(text, any ? ", " : e->tensors ? " A request spent " : " A frame spent ");
-        g_string_append_printf(text, "%s ms %s", prose_ms(s->ns).text, s->words);
+        g_string_append_printf(text, "%s ms %s", format_ms(s->ns).text, s->words);
         any = true;
     }
     g_string_append(text, any ? "." : "");
     if (e->age_ns >= 500)
         g_string_append_printf(text, " Of its time in the queue, %s ms had passed when it arrived from its source.",
-                               prose_ms(e->age_ns).text);
+                               format_ms(e->age_ns).text);
     if (e->launch.images)
         describe_launch(&e->launch, text);
     if (has_costs(e))
-        g_string_append_printf(text, " A run costs %s ms + %s ms an image.", prose_ms(e->fixed_ns).text,
-                               prose_ms(e->per_image_ns).text);
+        g_string_append_printf(text, " A run costs %s ms + %s ms an image.", format_ms(e->fixed_ns).text,
+                               format_ms(e->per_image_ns).text);
     if (e->dropped)
         g_string_append_printf(text, " %" G_GINT64_FORMAT " of %" G_GINT64_FORMAT " frames (%.0f%%) were dropped.",
                                e->dropped, e->frames + e->dropped, 100 * dropped_share(e));
@@ -293,7 +293,7 @@ static char *describe_figures(const evidence *e)
     return g_string_free(text, FALSE);
 }
 
-static char *describe_batches(const evidence *e)
+static char *describe_batches(const verdict_input *e)
 {
     if (e->batch_limit <= 1)
         return g_strdup("Batches held 1 image, and there was never a second to add.");
@@ -302,29 +302,29 @@ static char *describe_batches(const evidence *e)
                            e->batch_limit, percent(e->batch, e->batch_limit), e->batch < 1.05 ? single : "");
 }
 
-verdict verdict_reach(const evidence *facts)
+verdict verdict_classify(const verdict_input *facts)
 {
     verdict v = { .facts = *facts };
-    const evidence *e = &v.facts;
+    const verdict_input *e = &v.facts;
     v.facts.busy = CLAMP(e->busy, 0, 1);
     const bool idle = e->busy < BUSY_ENOUGH;
     const bool copying = moving_ns(e) > MAX(computing_ns(e), e->launch.times.launch_ns);
-    if (idle && slowest_supplier(e))
-        judge_starved(&v, slowest_supplier(e));
+    if (idle && slowest_outer_stage(e))
+        set_starved(&v, slowest_outer_stage(e));
     else if (e->gpu ? !copying && fixed_share(e) > 0.5 : fixed_share(e) > (idle ? 0.5 : MOSTLY_FIXED))
-        judge_launch_bound(&v);
+        set_launch_bound(&v);
     else if (copying)
-        judge_copy_bound(&v);
+        set_copy_bound(&v);
     else if (idle)
-        judge_starved(&v, e->contended > (1 - e->busy) / 2 ? "contention" : "queue");
+        set_starved(&v, e->contended > (1 - e->busy) / 2 ? "contention" : "queue");
     else
-        judge_saturated(&v);
+        set_saturated(&v);
     v.figures = describe_figures(e);
     v.batches = describe_batches(e);
     return v;
 }
 
-void verdict_blame(verdict *v, const char *starved_by, char *headline, char *advice)
+void verdict_override(verdict *v, const char *starved_by, char *headline, char *advice)
 {
     g_free(v->headline);
     g_free(v->advice);
@@ -335,17 +335,18 @@ void verdict_blame(verdict *v, const char *starved_by, char *headline, char *adv
     v->advice = advice;
 }
 
-bool verdict_blame_age(verdict *v, int camera, double age_ns, double running_ns, double deadline_ns)
+bool verdict_override_for_age(verdict *v, int camera, double age_ns, double running_ns, double deadline_ns)
 {
     if (running_ns > deadline_ns || age_ns < running_ns || age_ns + running_ns <= deadline_ns)
         return false;
-    verdict_blame(v, "source",
-                  g_strdup_printf("Starved by the source: camera %d's frames arrive %s ms after their capture, too old "
-                                  "for a deadline of %s ms.",
-                                  camera, prose_ms(age_ns).text, prose_ms(deadline_ns).text),
-                  g_strdup_printf("Cut the delay in that camera's encoder, network, buffers or decoder, or allow a "
-                                  "--deadline-ms above %.0f.",
-                                  ceil((age_ns + running_ns) / 1e6)));
+    verdict_override(
+        v, "source",
+        g_strdup_printf("Starved by the source: camera %d's frames arrive %s ms after their capture, too old "
+                        "for a deadline of %s ms.",
+                        camera, format_ms(age_ns).text, format_ms(deadline_ns).text),
+        g_strdup_printf("Cut the delay in that camera's encoder, network, buffers or decoder, or allow a "
+                        "--deadline-ms above %.0f.",
+                        ceil((age_ns + running_ns) / 1e6)));
     return true;
 }
 
@@ -359,15 +360,15 @@ void verdict_clear(verdict *v)
 
 void verdict_describe(const verdict *v, GString *text)
 {
-    prose_wrap(text, "Verdict: ", 2, v->headline);
-    prose_wrap(text, "\n  ", 2, v->figures);
-    prose_wrap(text, "\n  ", 2, v->batches);
-    prose_wrap(text, "\n  Next: ", 2, v->advice);
+    format_paragraph(text, "Verdict: ", 2, v->headline);
+    format_paragraph(text, "\n  ", 2, v->figures);
+    format_paragraph(text, "\n  ", 2, v->batches);
+    format_paragraph(text, "\n  Next: ", 2, v->advice);
 }
 
 json_t *verdict_as_json(const verdict *v)
 {
-    const evidence *e = &v->facts;
+    const verdict_input *e = &v->facts;
     stage stages[STAGES];
     list_stages(e, stages);
     json_t *times = json_object();

@@ -16,7 +16,7 @@ typedef struct {
     double queue_ns, pre_ns, infer_ns, post_ns; /* ...then as in a result... */
     double output_ns;                           /* ...and writing that. */
     double fixed_ns, per_image_ns;              /* A run costs the first, and the second for each of its images. */
-    double images;                              /* In the run that is judged by those costs, if not `batch`. */
+    double images;                              /* In the run that those costs are applied to, if not `batch`. */
     double batch;                               /* The mean of the results' batch sizes. */
     int batch_limit;                            /* The most frames that could have run as one. */
     int64_t frames, dropped;                    /* That ran, and that did not. */
@@ -27,7 +27,7 @@ typedef struct {
     bool gpu;        /* `busy` is then the device's, `cores` is 1, and `pre_ns` is the upload. */
     bool half;       /* Its precision is fp16. */
     mean_launch launch;
-} evidence;
+} verdict_input;
 
 typedef enum { VERDICT_STARVED, VERDICT_LAUNCH_BOUND, VERDICT_COPY_BOUND, VERDICT_SATURATED } verdict_kind;
 
@@ -35,24 +35,25 @@ typedef struct {
     verdict_kind kind;
     const char *starved_by; /* "cameras", "source", "decoding", "output", "queue" or "contention"; otherwise NULL. */
     bool healthy;           /* The machine keeps up, with time to spare. */
-    /* Whole sentences: the finding, the figures that show it, how full the batches were, and what to try next. */
+    /* Whole sentences: the conclusion, the figures that show it, how full the batches were, and what to try next. */
     char *headline, *figures, *batches, *advice;
-    evidence facts;
+    verdict_input facts;
 } verdict;
 
-/* Pure. Clear the result. */
-verdict verdict_reach(const evidence *facts);
+/* Has no side effects. The caller clears the result. */
+verdict verdict_classify(const verdict_input *facts);
 void verdict_clear(verdict *v);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(verdict, verdict_clear)
 
-/* Overrules the finding: it is starved, and not healthy. Takes both sentences. */
-void verdict_blame(verdict *v, const char *starved_by, char *headline, char *advice);
+/* Makes the verdict "starved", and not healthy. Takes both sentences. */
+void verdict_override(verdict *v, const char *starved_by, char *headline, char *advice);
 
-/* Does so, and returns true, if that camera's frames miss their deadline mainly because of their age on arrival. */
-bool verdict_blame_age(verdict *v, int camera, double age_ns, double running_ns, double deadline_ns);
+/* Overrides the verdict, and returns true, if that camera's frames miss their deadline mainly because of their age on
+ * arrival. */
+bool verdict_override_for_age(verdict *v, int camera, double age_ns, double running_ns, double deadline_ns);
 
 /* The ways to do less for each image that are still open, as a list in words. */
-const char *verdict_economies(const evidence *e);
+const char *verdict_ways_to_save(const verdict_input *e);
 
 /* The caller owns the result, such as "0.120 ms to upload, ... and 0.004 ms to download". */
 char *verdict_device_times(device_times times);

@@ -1,6 +1,7 @@
 #include "camera.h"
 
 #include "media/pinned.h"
+#include "report/format.h"
 #include "util/files.h"
 #include "util/npy.h"
 #include "util/secrets.h"
@@ -12,7 +13,7 @@
 
 /* Goes with a frame through the pipeline. */
 typedef struct {
-    monitored_frame times;
+    frame_times times;
     picture *picture; /* Only if it is wanted afterwards. */
 } frame_context;
 
@@ -31,13 +32,22 @@ static void abort_for(site_state *run, const abr_error *cause)
     site_abort(run, error);
 }
 
-static void report(camera *cam, const char *message)
+G_GNUC_PRINTF(2, 3) static void camera_log(const camera *cam, const char *format, ...)
 {
-    cam->run->damaged = true;
-    options_log(cam->run->opts, "camera %d, %s: %s", cam->number, cam->name, message);
+    va_list args;
+    va_start(args, format);
+    g_autofree char *message = g_strdup_vprintf(format, args), *title = format_camera(cam->run->opts, cam->number);
+    va_end(args);
+    options_log(cam->run->opts, "%s, %s: %s", title, cam->name, message);
 }
 
-static void judge_failure(camera *cam, int64_t index, const abr_error *cause)
+static void report_damage(camera *cam, const char *message)
+{
+    cam->run->damaged = true;
+    camera_log(cam, "%s", message);
+}
+
+static void handle_failure(camera *cam, int64_t index, const abr_error *cause)
 {
     if (cause->code == ABR_DROPPED || cause->code == ABR_CANCELLED)
         return;
@@ -46,50 +56,28 @@ static void judge_failure(camera *cam, int64_t index, const abr_error *cause)
         abort_for(cam->run, cause);
     } else if (source_images(cam->source) || !atomic_exchange(&cam->broken, true)) {
         g_autofree char *message = g_strdup_printf("frame %" G_GINT64_FORMAT ": %s", index, cause->message);
-        report(cam, message);
+        report_damage(cam, message);
     }
-}
-
-static void count(camera_times *times, const abr_result_info *info)
-{
-    if (times->total.count == 0)
-        times->first_capture_ns = info->capture_ns;
-    times->last_result_ns = MAX(times->last_result_ns, info->capture_ns + info->total_ns);
-    times->latest_total_ns = info->total_ns;
-    histogram_add(&times->total, info->total_ns);
-    times->queue_ns += info->queue_ns;
-    times->pre_ns += info->pre_ns;
-    times->infer_ns += info->infer_ns;
-    times->post_ns += info->post_ns;
 }
 
 static void warn_of_refusal(const camera *cam, size_t wanted_bytes)
 {
     const int limit_mb = cam->run->opts->state_limit_mb;
     g_autofree char *limit = limit_mb ? g_strdup_printf("%d MB", limit_mb) : g_strdup("a quarter of the memory");
-    options_log(cam->run->opts,
-                "camera %d, %s: runs dense, since its %.1f MB of state would pass the limit for all cameras, %s: "
-                "raise --state-limit%s",
-                cam->number, cam->name, wanted_bytes / 1e6, limit,
-                cam->run->cascade->gpu ? ", unless the device's memory is full" : "");
+    camera_log(cam,
+               "runs dense, since its %.1f MB of state would pass the limit for all cameras, %s: "
+               "raise --state-limit%s",
+               wanted_bytes / 1e6, limit, cam->run->cascade->gpu ? ", unless the device's memory is full" : "");
 }
 
-static void count_incremental(camera *cam, const abr_result *result)
+static void explain_dense_run(camera *cam, const abr_result_info *info)
 {
-    const abr_result_info *info = abr_result_describe(result);
-    const abr_changes *changes = abr_result_changes(result);
-    incremental_counts *incremental = &cam->incremental;
-    incremental->work += info->work;
-    incremental->state_bytes = MAX(incremental->state_bytes, info->state_bytes);
-    if (changes)
-        incremental->noise = changes->noise;
-    incremental->quicker_dense += info->dense_was_quicker;
     if (info->dense_was_quicker && !atomic_exchange(&cam->run->dense_explained, true))
         options_log(cam->run->opts,
                     "frames run dense while that is quicker: --incremental pays only once the cameras fill %s",
                     cam->run->cascade->info->device);
-    if (info->refused_state_bytes && !incremental->refused) {
-        incremental->refused = true;
+    if (info->refused_state_bytes && !cam->state_refused) {
+        cam->state_refused = true;
         warn_of_refusal(cam, info->refused_state_bytes);
     }
 }
@@ -135,20 +123,16 @@ static void on_frame(abr_detections *found, void *context)
     const abr_result_info *info = result ? abr_result_describe(result) : NULL;
     frame->times.answered_ns = found->detected_ns;
     if (found->info.error)
-        judge_failure(cam, found->info.frame, found->info.error);
+        handle_failure(cam, found->info.frame, found->info.error);
     if (!info || !info->error)
         deliver(cam, found, frame->picture);
     if (!info) {
         cam->passed++;
-    } else if (info->error) {
-        cam->lost[info->error->code != ABR_DROPPED ? LOSS_OTHER : info->late ? LOSS_DEADLINE : LOSS_REPLACED]++;
-    } else {
+    } else if (!info->error) {
         if (run->verifier)
             verifier_offer(run->verifier, cam->index, cam->live, frame->picture, result);
-        count(&cam->times, info);
-        count_incremental(cam, result);
-        cam->late += info->late;
-        cam->done++;
+        explain_dense_run(cam, info);
+        cam->latest_total_ns = info->total_ns;
     }
     frame->times.written_ns = abr_now_ns();
     if (result)
@@ -187,7 +171,7 @@ void camera_open(camera *cam, int decoder_threads)
     cam->source = src;
     cam->live = src && source_kind_of(src) == SOURCE_LIVE;
     if (!src)
-        report(cam, error->message);
+        report_damage(cam, error->message);
 }
 
 void camera_attach(camera *cam, int depth)
@@ -232,7 +216,7 @@ void camera_close(camera *cam, bool with_source)
     g_queue_clear_full(&cam->preloaded, (GDestroyNotify)picture_unref);
     if (with_source)
         source_close(cam->source);
-    health_clear(&cam->health);
+    g_free(cam->outage);
     g_free(cam->name);
 }
 
@@ -243,8 +227,7 @@ void camera_report_stall(camera *cam)
         abr_now_ns() - cam->entered_ns < timeout_ms * (int64_t)GST_MSECOND)
         return;
     cam->stall_reported = true;
-    options_log(cam->run->opts, "camera %d, %s: no frame came for %.10g s; still waiting", cam->number, cam->name,
-                timeout_ms / 1e3);
+    camera_log(cam, "no frame came for %.10g s; still waiting", timeout_ms / 1e3);
 }
 
 bool camera_abandon(camera *cam)
@@ -262,18 +245,29 @@ static picture *read_source(camera *cam, GError **error)
     return pic;
 }
 
+/* An outage that keeps its cause is logged only once. */
 static void note_fault(camera *cam, const GError *error)
 {
     g_autofree char *cause = secrets_sanitize(error->message);
-    if (cam->live)
-        monitor_connection(cam->run->monitor, cam->index, cause);
-    if (failure_is_outage(error)) {
-        health_note_outage(&cam->health, cam->run->opts, cam->number, cam->name, cause);
-        return;
+    monitor_connection(cam->run->monitor, cam->index, cause);
+    cam->up = false;
+    if (!failure_is_outage(error)) {
+        report_damage(cam, cause);
+    } else if (g_strcmp0(cause, cam->outage) != 0) {
+        cam->down_since_ns = cam->outage ? cam->down_since_ns : abr_now_ns();
+        camera_log(cam, "%s; trying again", cause);
+        g_free(cam->outage);
+        cam->outage = g_steal_pointer(&cause);
     }
-    cam->health.up = false;
-    cam->health.faults++;
-    report(cam, cause);
+}
+
+static void note_connected(camera *cam)
+{
+    monitor_connection(cam->run->monitor, cam->index, NULL);
+    cam->up = true;
+    if (cam->outage)
+        camera_log(cam, "connected after %.1f s", (abr_now_ns() - cam->down_since_ns) / 1e9);
+    g_clear_pointer(&cam->outage, g_free);
 }
 
 static picture *decode_next(camera *cam)
@@ -297,11 +291,12 @@ void camera_preload(camera *cam, int64_t *budget)
         *budget -= (int64_t)picture_detach(pic);
         g_queue_push_tail(&cam->preloaded, pic);
         if (*budget < 0) {
+            g_autofree char *title = format_camera(cam->run->opts, cam->number);
             GError *error = NULL;
             fail(&error,
                  "--preload passed its limit of %d MB at frame %" G_GINT64_FORMAT
-                 " of camera %d: give fewer --frames, or raise --preload-limit",
-                 cam->run->opts->preload_limit_mb, pic->index, cam->number);
+                 " of %s: give fewer --frames, or raise --preload-limit",
+                 cam->run->opts->preload_limit_mb, pic->index, title);
             site_abort(cam->run, error);
         }
     }
@@ -320,24 +315,10 @@ picture *camera_next(camera *cam)
             pinning_notice(pic->shared);
         pic->asked_ns = asked_ns;
         pic->decoded_ns = abr_now_ns();
-        if (cam->live && !cam->health.up) {
-            monitor_connection(cam->run->monitor, cam->index, NULL);
-            health_note_up(&cam->health, cam->run->opts, cam->number, cam->name);
-        }
+        if (cam->live && !cam->up)
+            note_connected(cam);
     }
     return pic;
-}
-
-static void take_in(camera *cam)
-{
-    cam->taken++;
-    monitor_frame_in(cam->run->monitor, cam->index);
-}
-
-static void lose_unsubmitted(camera *cam)
-{
-    cam->lost[LOSS_OTHER]++;
-    monitor_frame_lost(cam->run->monitor, cam->index);
 }
 
 static void release_picture(void *pic)
@@ -362,8 +343,8 @@ static void submit(camera *cam, picture *pic, bool keep, int64_t capture_ns)
     const bool accepted = abr_pipeline_submit(cam->pipeline, &input, &cause);
     if (!accepted) {
         cam->unanswered--;
-        lose_unsubmitted(cam);
-        judge_failure(cam, input.index, &cause);
+        monitor_frame_lost(cam->run->monitor, cam->index);
+        handle_failure(cam, input.index, &cause);
         frame_context_free(frame);
     }
     if (!accepted || !runs)
@@ -374,13 +355,12 @@ void camera_submit(camera *cam, picture *pic, int64_t capture_ns)
 {
     const site_state *run = cam->run;
     for (int64_t i = 0; i < pic->missed; i++) {
-        take_in(cam);
-        lose_unsubmitted(cam);
+        monitor_frame_in(run->monitor, cam->index);
+        monitor_frame_lost(cam->run->monitor, cam->index);
     }
     if (pic->after_break)
         abr_pipeline_reset(cam->pipeline);
     if (pic->fate == ABR_FRAME_SKIPPED) {
-        cam->skipped++;
         monitor_frame_skipped(run->monitor, cam->index);
         picture_unref(pic);
         return;
@@ -390,9 +370,9 @@ void camera_submit(camera *cam, picture *pic, int64_t capture_ns)
     const bool held = keep || (runs && run->cascade->stages->len > 1);
     const bool overfull = (held || !runs) && cam->live && cam->unanswered >= MOST_HELD_PICTURES;
     if (runs || overfull)
-        take_in(cam);
+        monitor_frame_in(run->monitor, cam->index);
     if (overfull) {
-        lose_unsubmitted(cam);
+        monitor_frame_lost(cam->run->monitor, cam->index);
         picture_unref(pic);
         return;
     }
@@ -409,9 +389,4 @@ void camera_drain(camera *cam)
 {
     if (cam->pipeline)
         abr_pipeline_drain(cam->pipeline);
-}
-
-int64_t camera_dropped(const camera *cam)
-{
-    return cam->lost[LOSS_REPLACED] + cam->lost[LOSS_DEADLINE] + cam->lost[LOSS_OTHER];
 }

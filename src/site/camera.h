@@ -1,10 +1,9 @@
-/* A camera is one source and one pipeline: it submits pictures, and records and counts what comes of them. */
+/* A camera is one source and one pipeline: it submits pictures, and delivers their results to the site and its monitor.
+ */
 #ifndef SITE_CAMERA_H
 #define SITE_CAMERA_H
 
-#include "health.h"
 #include "pipeline/pipeline.h"
-#include "report/histogram.h"
 #include "report/monitor/monitor.h"
 #include "save.h"
 #include "verify.h"
@@ -21,31 +20,13 @@ typedef struct {
     saver *saver;       /* NULL without --save. */
     verifier *verifier; /* NULL without --verify. */
     GCancellable *stop;
-    atomic_bool damaged;         /* Some frames were lost, and that has been said. */
-    atomic_bool dense_explained; /* That a GPU runs dense where that is quicker. */
+    atomic_bool damaged;         /* Some frames were lost, and the log has said so. */
+    atomic_bool dense_explained; /* The log has said that a GPU runs dense where that is quicker. */
     _Atomic(GError *) fatal;     /* Owned: the first failure that ended the run for all. */
 } site_state;
 
 /* Takes `error`, and stops every camera. */
 void site_abort(site_state *run, GError *error);
-
-typedef struct {
-    histogram total;
-    int64_t queue_ns, pre_ns, infer_ns, post_ns; /* Sums. */
-    int64_t latest_total_ns;
-    int64_t first_capture_ns, last_result_ns;
-} camera_times;
-
-typedef struct {
-    double work;           /* A sum. */
-    size_t state_bytes;    /* The most. */
-    float noise;           /* The latest. */
-    int64_t quicker_dense; /* The frames that a GPU ran dense, since that measured quicker. */
-    bool refused;          /* The state limit made some frame run dense. */
-} incremental_counts;
-
-/* Why a frame has no result: a newer one took its place, it could not meet its deadline, or anything else. */
-typedef enum { LOSS_REPLACED, LOSS_DEADLINE, LOSS_OTHER, LOSS_COUNT } loss;
 
 typedef enum { READER_AWAY, READER_IN_SOURCE, READER_ABANDONED } reader_place;
 
@@ -55,20 +36,19 @@ typedef struct {
     char *name;        /* The source, fit to be shown. */
     source *source;    /* NULL if it did not open. */
     atomic_bool live;
-    bool waits;    /* It is a file, and starts only when another of its kind has ended. */
-    health health; /* Of a live one. */
+    bool waits;            /* It is a file, and starts only when another of its kind has ended. */
+    bool up;               /* It is live, and has given a frame since its last fault. */
+    char *outage;          /* The cause of the latest outage since its last frame; NULL if there is none. */
+    int64_t down_since_ns; /* The first of those outages. */
     _Atomic reader_place reader;
-    _Atomic int64_t entered_ns; /* When the reader last went into the source. */
-    bool stall_reported;
+    _Atomic int64_t entered_ns;         /* When the reader last went into the source. */
+    bool stall_reported, state_refused; /* The second: the state limit made some frame run dense. */
     abr_pipeline *pipeline;
     GQueue preloaded;
     atomic_bool broken; /* A video's frame failed to run, as the rest of them would. */
     atomic_int unanswered;
-    /* Frames. Each that is taken in ends as done or as lost; the late ones are among the done. */
-    _Atomic int64_t skipped, passed; /* By --fps, and by `interval`. They are not taken in. */
-    _Atomic int64_t decoded, taken, done, late, lost[LOSS_COUNT];
-    camera_times times;             /* Read it only after camera_drain(). */
-    incremental_counts incremental; /* The same. */
+    _Atomic int64_t decoded, passed; /* Frames, for the progress bar. The second were passed over by `interval`. */
+    int64_t latest_total_ns;         /* Its latest result's latency. Read it only after camera_drain(). */
 } camera;
 
 /* Call these three in order, on a zeroed `cam`. The second opens the source, which can hang, and may be left out. One
@@ -103,8 +83,5 @@ void camera_submit(camera *cam, picture *pic, int64_t capture_ns);
 
 /* Returns when every result is written. */
 void camera_drain(camera *cam);
-
-/* The frames lost, for whatever reason. */
-int64_t camera_dropped(const camera *cam);
 
 #endif

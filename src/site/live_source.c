@@ -115,7 +115,7 @@ static void accept_picture(live_source *live, picture *pic)
         live->doublings = 0;
 }
 
-static void judge_fault(live_source *live, const GError *fault, GError **error)
+static void handle_fault(live_source *live, const GError *fault, GError **error)
 {
     live->broken = true;
     live->faults++;
@@ -148,6 +148,6 @@ picture *live_source_next(live_source *live, abr_pipeline *gate, GCancellable *s
         return g_steal_pointer(&pic);
     }
     if (fault)
-        judge_fault(live, fault, error);
+        handle_fault(live, fault, error);
     return NULL;
 }

@@ -129,7 +129,7 @@ static void set_up(abr_site *site)
     if (!opts->trigger_hz && !opts->preload)
         queue_files(site);
     for (camera *cam = site->cameras; cam != site->cameras + site->count; cam++) {
-        monitor_add_camera(site->run.monitor, cam->index, cam->name, cam, cam->live);
+        monitor_add_camera(site->run.monitor, cam->name, cam, cam->live);
         if (!cam->waits)
             camera_attach(cam, site->depth);
     }
@@ -190,7 +190,7 @@ static bool load_pictures(abr_site *site, picture **waiting)
 static void run_tick(abr_site *site, picture **waiting, int64_t frame, int64_t release_ns)
 {
     for (int i = 0; i < site->count; i++) {
-        site->cameras[i].times.latest_total_ns = 0;
+        site->cameras[i].latest_total_ns = 0;
         /* A camera whose image was unreadable sits that tick out. */
         if (waiting[i] && waiting[i]->index == frame)
             camera_submit(&site->cameras[i], g_steal_pointer(&waiting[i]), release_ns);
@@ -198,12 +198,10 @@ static void run_tick(abr_site *site, picture **waiting, int64_t frame, int64_t r
     int64_t slowest_ns = 0;
     for (int i = 0; i < site->count; i++) {
         camera_drain(&site->cameras[i]);
-        slowest_ns = MAX(slowest_ns, site->cameras[i].times.latest_total_ns);
+        slowest_ns = MAX(slowest_ns, site->cameras[i].latest_total_ns);
     }
-    if (slowest_ns) {
-        histogram_add(&site->ticks, slowest_ns);
+    if (slowest_ns)
         monitor_tick(site->run.monitor, release_ns, slowest_ns);
-    }
 }
 
 static void run_on_trigger(abr_site *site)
@@ -270,8 +268,7 @@ static bool finish(abr_site *site, GError **error)
 {
     site_state *run = &site->run;
     GError *lost = NULL, *unsaved = NULL;
-    if (run->opts->show_progress)
-        run->opts->show_progress(0, NULL);
+    options_progress(run->opts, 0, NULL);
     if (!verifier_finish(run->verifier, &lost))
         run->damaged = true;
     if (lost)

@@ -11,7 +11,6 @@ struct abr_site {
     int depth;                /* Of each camera's pipeline. */
     bool opened;              /* Its sources are, and so have lengths to show progress by. */
     _Atomic int64_t start_ns; /* When the frames began to run; 0 while they are preloaded. */
-    histogram ticks;
     int64_t late_ticks;
     bool stuck; /* A source would not stop, and its thread was left behind. */
     char *summary;

@@ -1,6 +1,9 @@
 #include "summary.h"
 
-#include "incremental_summary.h"
+#include "report/table.h"
+#include "util/secrets.h"
+
+#include <math.h>
 
 void summary_show_progress(const abr_site *site)
 {
@@ -13,9 +16,9 @@ void summary_show_progress(const abr_site *site)
         const int64_t length = source_length(cam->source);
         endless |= length < 0;
         expected += MAX(length, cam->decoded);
-        done += start_ns ? cam->done + cam->skipped + cam->passed : cam->decoded;
-        dropped += camera_dropped(cam);
+        done += start_ns ? cam->passed : cam->decoded;
     }
+    monitor_count_frames(site->run.monitor, &done, &dropped);
     g_autoptr(GString) text = g_string_new(start_ns ? "" : "preloading ");
     g_string_append_printf(text, "%" G_GINT64_FORMAT " frames", done);
     if (dropped)
@@ -32,89 +35,184 @@ void summary_show_progress(const abr_site *site)
     site->run.opts->show_progress(fraction, text->str);
 }
 
-static void add_spread(GString *text, const histogram *times)
+static void add_quantiles(table *rows, const histogram *times)
 {
-    g_string_append_printf(text, " %8.2f %8.2f %8.2f", histogram_quantile_ns(times, 0.5) / 1e6,
-                           histogram_quantile_ns(times, 0.99) / 1e6, times->max_ns / 1e6);
+    table_add(rows, "%.2f", histogram_quantile(times, 0.5) / 1e6);
+    table_add(rows, "%.2f", histogram_quantile(times, 0.99) / 1e6);
+    table_add(rows, "%.2f", times->max / 1e6);
 }
 
-static void add_camera(GString *text, const camera *cam)
+static void add_blanks(table *rows, int count)
 {
-    const camera_times *times = &cam->times;
-    g_string_append_printf(text, "\n%6d %7" G_GINT64_FORMAT " %7" G_GINT64_FORMAT, cam->number, cam->done,
-                           camera_dropped(cam));
-    if (cam->done) {
-        const double to_mean_ms = 1e-6 / cam->done;
-        g_string_append_printf(text, " %7.1f",
-                               1e9 * cam->done / MAX(times->last_result_ns - times->first_capture_ns, 1));
-        add_spread(text, &times->total);
-        g_string_append_printf(text, " %8.2f %6.2f %8.2f %6.2f", times->queue_ns * to_mean_ms,
-                               times->pre_ns * to_mean_ms, times->infer_ns * to_mean_ms, times->post_ns * to_mean_ms);
-    } else {
-        g_string_append_printf(text, "%67s", "");
-    }
-    g_string_append_printf(text, "  %s", cam->name);
+    while (count--)
+        table_add(rows, "%s", "");
 }
 
-static const char *last_state(const camera *cam)
+static void add_latency_row(table *rows, const camera_stats *cam)
 {
-    if (!cam->live)
-        return "";
-    return cam->health.up ? "  up" : cam->health.faults ? "  down" : "  no frame yet";
-}
-
-static void add_accounts(GString *text, const abr_site *site)
-{
-    bool wanted = false;
-    for (const camera *cam = site->cameras; cam != site->cameras + site->count; cam++)
-        wanted |= cam->live || cam->late || camera_dropped(cam);
-    if (!wanted)
+    const int64_t results = cam->latency.count;
+    table_add_count(rows, cam->number);
+    table_add_count(rows, results);
+    table_add_count(rows, stats_dropped(cam));
+    if (!results) {
+        add_blanks(rows, 8);
         return;
-    g_string_append(text, "\n\n"
-                          "                          ---------- dropped ----------\n"
-                          "camera frames in  results  replaced  deadline     other      late    faults  at the end");
-    for (const camera *cam = site->cameras; cam != site->cameras + site->count; cam++) {
-        const int64_t rest[] = { cam->lost[LOSS_REPLACED], cam->lost[LOSS_DEADLINE], cam->lost[LOSS_OTHER], cam->late,
-                                 cam->health.faults };
-        g_string_append_printf(text, "\n%6d %9" G_GINT64_FORMAT " %8" G_GINT64_FORMAT, cam->number, cam->taken,
-                               cam->done);
-        for (size_t i = 0; i < G_N_ELEMENTS(rest); i++)
-            g_string_append_printf(text, " %9" G_GINT64_FORMAT, rest[i]);
-        g_string_append(text, last_state(cam));
     }
+    table_add(rows, "%.1f", 1e9 * results / MAX(cam->last_result_ns - cam->first_capture_ns, 1));
+    add_quantiles(rows, &cam->latency);
+    for (int i = STAGE_QUEUE; i <= STAGE_POST; i++)
+        table_add(rows, "%.2f", cam->stage_ns[i] / 1e6 / results);
 }
 
-static void add_skipped(GString *text, const abr_site *site)
+static void add_latencies(GString *text, const abr_site *site, const run_stats *t)
 {
-    int64_t skipped = 0;
-    for (const camera *cam = site->cameras; cam != site->cameras + site->count; cam++)
-        skipped += cam->skipped;
-    if (skipped)
-        g_string_append_printf(text, "\n\n%" G_GINT64_FORMAT " frames were skipped by --fps.", skipped);
+    const options *opts = site->run.opts;
+    g_autofree char *headings =
+        g_strconcat("camera| frames|dropped|    fps|  median|     p99|     max|   queue|   pre|   infer|  post",
+                    opts->rates_hz ? "| skipped" : "", opts->camera_names ? "| name" : "", NULL);
+    g_autoptr(table) rows = table_create_compact(headings, "source");
+    for (int i = 0; i < site->count; i++) {
+        const camera_stats *cam = stats_camera(t, i);
+        add_latency_row(rows, cam);
+        if (opts->rates_hz)
+            table_add_count(rows, cam->skipped);
+        if (opts->camera_names)
+            table_add(rows, " %s", cam->name ? cam->name : "-");
+        table_end_row(rows, cam->source);
+    }
+    if (t->ticks.count) {
+        g_autofree char *late =
+            g_strdup_printf("  %" G_GINT64_FORMAT " late at %.10g Hz", site->late_ticks, opts->trigger_hz);
+        table_add(rows, "tick");
+        table_add_count(rows, t->ticks.count);
+        add_blanks(rows, 2);
+        add_quantiles(rows, &t->ticks);
+        table_end_row(rows, late);
+    }
+    g_string_append(text, "                               ------- latency, ms ------ ----------- mean, ms ----------");
+    table_describe(rows, text);
+}
+
+/* Rounded down, so that 1.000 means every one. */
+static void add_share(table *rows, double share)
+{
+    table_add(rows, isnan(share) ? "-" : "%.3f", floor(share * 1000 + 1e-9) / 1000);
+}
+
+/* The caller owns the result: why the row is cut short, or NULL. */
+static char *add_incremental_row(table *rows, const camera *cam, const camera_stats *stats)
+{
+    const site_state *run = cam->run;
+    table_add_count(rows, cam->number);
+    table_add(rows, "%.3f", stats->work / stats->latency.count);
+    if (stats->quicker_dense == stats->latency.count)
+        return g_strdup("ran dense: that measured quicker");
+    if (!stats->most_state_bytes)
+        return g_strdup(cam->state_refused ? "ran dense: no room for its state" : "ran dense");
+    table_add(rows, "%.1f", stats->most_state_bytes / 1e6);
+    table_add(rows, run->cascade->gpu ? "-" : "%.2f", stats->noise);
+    if (!run->verifier)
+        return NULL;
+    const verification *found = verifier_result(run->verifier, cam->index);
+    const agreement *objects = &found->objects;
+    table_add_count(rows, found->frames);
+    if (!found->frames)
+        return g_strdup_printf("too few frames for --verify=%d", run->opts->verify_interval);
+    if (run->cascade->info->layout == ABR_LAYOUT_RAW)
+        return NULL;
+    if (!objects->recall.sure && !objects->precision.sure)
+        return g_strdup_printf("no objects to compare: none scored %.3g or more",
+                               agreement_sure_score(run->cascade->confidence));
+    const double recall = agreement_share(&objects->recall), precision = agreement_share(&objects->precision);
+    table_add_count(rows, objects->recall.sure);
+    add_share(rows, recall);
+    add_share(rows, precision);
+    add_share(rows, fmin(recall, precision));
+    return NULL;
+}
+
+static void add_incremental(GString *text, const abr_site *site, const run_stats *t)
+{
+    const site_state *run = &site->run;
+    g_string_append_printf(text, "\n\nincremental: tolerance %g, ", run->opts->tolerance);
+    if (run->opts->tolerance > 0)
+        g_string_append_printf(text, "and no error lives longer than %d frames", run->opts->lifetime);
+    else
+        g_string_append(text, "which is exact");
+    const bool has_objects = run->verifier && run->cascade->info->layout != ABR_LAYOUT_RAW;
+    g_autofree char *headings = g_strconcat("camera|   work| state, MB|  noise", run->verifier ? "| verified" : "",
+                                            has_objects ? "| objects|  recall| precision| agreement" : "", NULL);
+    g_autoptr(table) rows = table_create_compact(headings, NULL);
+    int64_t dense = 0;
+    for (int i = 0; i < site->count; i++) {
+        if (!stats_camera(t, i)->latency.count)
+            continue;
+        g_autofree char *note = add_incremental_row(rows, &site->cameras[i], stats_camera(t, i));
+        table_end_row(rows, note);
+        dense += stats_camera(t, i)->quicker_dense;
+    }
+    table_describe(rows, text);
+    if (dense)
+        g_string_append_printf(text,
+                               "\n%" G_GINT64_FORMAT " of %" G_GINT64_FORMAT
+                               " frames ran dense, which measured quicker on this device.",
+                               dense, t->frames);
+}
+
+static void add_output_errors(GString *text, const abr_site *site)
+{
+    const abr_cascade *cascade = site->run.cascade;
+    g_autoptr(table) rows = table_create_compact("camera| largest error| in frame|  RMS error", "output");
+    for (const camera *cam = site->cameras; cam != site->cameras + site->count; cam++) {
+        const output_error *outputs = verifier_result(site->run.verifier, cam->index)->outputs;
+        for (size_t i = 0; outputs && i < cascade->info->output_count; i++) {
+            g_autofree char *name = secrets_sanitize(abr_model_output(cascade->model, i)->name);
+            table_add_count(rows, cam->number);
+            table_add(rows, "%.3g", outputs[i].worst.largest);
+            table_add(rows, outputs[i].worst.largest > 0 ? "%" G_GINT64_FORMAT : "-", outputs[i].frame);
+            table_add(rows, "%.3g", outputs[i].worst.rms);
+            table_end_row(rows, name);
+        }
+    }
+    if (rows->notes->len > 1)
+        table_describe(rows, g_string_append_c(text, '\n'));
+}
+
+static void add_frame_counts(GString *text, const run_stats *t)
+{
+    g_autoptr(table) rows = table_create_compact(
+        "camera|frames in| results| replaced| deadline|    other|     late|   faults", "at the end");
+    bool wanted = false;
+    for (guint i = 0; i < t->cameras->len; i++) {
+        const camera_stats *cam = stats_camera(t, i);
+        const int64_t replaced = cam->drops[DROP_REPLACED], deadline = cam->drops[DROP_DEADLINE];
+        const int64_t counts[] = { cam->number, cam->frames_in, cam->latency.count,
+                                   replaced,    deadline,       stats_dropped(cam) - replaced - deadline,
+                                   cam->late,   cam->faults };
+        for (size_t k = 0; k < G_N_ELEMENTS(counts); k++)
+            table_add_count(rows, counts[k]);
+        table_end_row(rows, !cam->live ? NULL : cam->connected ? "up" : cam->faults ? "down" : "no frame yet");
+        wanted |= cam->live || cam->late || stats_dropped(cam);
+    }
+    if (wanted)
+        table_describe(rows, g_string_append(text, "\n\n                          ---------- dropped ----------"));
 }
 
 bool summary_write(abr_site *site, GError **error)
 {
-    g_autoptr(GString) text = g_string_new(
-        "                               ------- latency, ms ------ ----------- mean, ms ----------\n"
-        "camera  frames dropped     fps   median      p99      max    queue    pre    infer   post  source");
-    bool any = false;
-    for (const camera *cam = site->cameras; cam != site->cameras + site->count; cam++) {
-        add_camera(text, cam);
-        any |= cam->done > 0 || (cam->live && cam->taken > 0);
-    }
-    if (site->ticks.count) {
-        g_string_append_printf(text, "\n%6s %7" G_GUINT64_FORMAT "%16s", "tick", site->ticks.count, "");
-        add_spread(text, &site->ticks);
-        g_string_append_printf(text, "    %" G_GINT64_FORMAT " late at %.10g Hz", site->late_ticks,
-                               site->run.opts->trigger_hz);
-    }
+    const run_stats *t = monitor_stats(site->run.monitor);
+    g_autoptr(GString) text = g_string_new(NULL);
+    add_latencies(text, site, t);
     if (site->run.opts->tolerance != NOT_GIVEN)
-        incremental_summary_add(text, site);
-    add_accounts(text, site);
-    add_skipped(text, site);
-    const bool watched = monitor_finish(site->run.monitor, verifier_cost(site->run.verifier), text, error);
+        add_incremental(text, site, t);
+    if (site->run.verifier)
+        add_output_errors(text, site);
+    add_frame_counts(text, t);
+    const bool finished = monitor_finish(site->run.monitor, verifier_cost(site->run.verifier), text, error);
+    bool any = t->frames;
+    for (int i = 0; i < site->count; i++)
+        any |= stats_camera(t, i)->live && stats_camera(t, i)->frames_in;
     if (any)
         site->summary = options_respell(site->run.opts, text->str);
-    return watched;
+    return finished;
 }

@@ -1,4 +1,4 @@
-/* What a site says of itself: its progress, and its closing tables. */
+/* A site's progress line, and the tables that end its run. */
 #ifndef SITE_SUMMARY_H
 #define SITE_SUMMARY_H
 

@@ -1,5 +1,7 @@
 #include "verify.h"
 
+#include "report/format.h"
+
 #include "pipeline/bound_config.h"
 
 #include <math.h>
@@ -62,9 +64,10 @@ static int64_t compare(const abr_cascade *cascade, camera_checks *checks, const 
         compare_outputs(&checks->found, job, dense);
     } else if (!checks->failure.code) {
         checks->failure = cause;
+        g_autofree char *title = format_camera(cascade->opts, checks->number);
         if (cause.code != ABR_NO_DEVICE)
-            options_log(cascade->opts, "camera %d: cannot verify frame %" G_GINT64_FORMAT ": %s", checks->number,
-                        job->picture->index, cause.message);
+            options_log(cascade->opts, "%s: cannot verify frame %" G_GINT64_FORMAT ": %s", title, job->picture->index,
+                        cause.message);
     }
     return dense ? abr_result_describe(dense)->core_ns : 0;
 }

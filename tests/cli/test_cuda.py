@@ -4,10 +4,10 @@ import json
 import re
 
 import pytest
-from cli.test_live_v4l2 import device, driver  # noqa: F401
-from cli.test_trace import events_of, read_tracks
+from report.test_trace import events_of, read_tracks
 
 from cli import kit, watching
+from tests.site.test_live_v4l2 import device, driver  # noqa: F401
 
 PARTS = ["upload", "launch", "compute", "download"]
 GPU = ["--device", "cuda"]

@@ -16,12 +16,12 @@ typedef struct {
     int threads; /* 1 if not given. */
     bool live, triggered;
     double period, age, decode, wait, pre, infer, output, deadline;
-    double crowding;              /* A further wait, of every frame but the first. */
-    int late, hopeless, replaced; /* Of the frames. */
-    double pause;                 /* For --verify after each frame, within the period. */
-    double dense;                 /* Of a core, for each frame. */
-    double trigger_period;        /* `period` if not given. */
-    double workers, others;       /* CPU time for each frame. */
+    double crowding;                    /* A further wait, of every frame but the first. */
+    int late, deadline_drops, replaced; /* Of the frames. */
+    double pause;                       /* For --verify after each frame, within the period. */
+    double dense;                       /* Of a core, for each frame. */
+    double trigger_period;              /* `period` if not given. */
+    double workers, others;             /* CPU time for each frame. */
     double denied;
     options opts;
 } scene;
@@ -31,11 +31,11 @@ static int64_t ns(double ms)
     return (int64_t)(ms * MS);
 }
 
-static void play_frame(tally *t, const scene *s, int index)
+static void play_frame(run_stats *t, const scene *s, int index)
 {
     const int64_t submitted_ns = ns(10000 + index * s->period);
     const double queue = s->age + s->wait + (index ? s->crowding : 0);
-    const bool hopeless = index < s->hopeless, dropped = index < s->hopeless + s->replaced;
+    const bool deadline_drops = index < s->deadline_drops, dropped = index < s->deadline_drops + s->replaced;
     const abr_result_info info = {
         .error = dropped ? &(abr_error){ .code = ABR_DROPPED } : NULL,
         .capture_ns = submitted_ns - ns(s->age),
@@ -45,27 +45,28 @@ static void play_frame(tally *t, const scene *s, int index)
         .total_ns = ns(queue + (dropped ? 0 : s->pre + s->infer)),
         .core_ns = ns(s->pre + s->infer),
         .batch_size = 1,
-        .late = hopeless || index >= FRAMES - s->late,
+        .late = deadline_drops || index >= FRAMES - s->late,
     };
     const int64_t ready_ns = info.capture_ns + info.total_ns;
-    const monitored_frame way = {
+    const frame_times way = {
         0, index, submitted_ns - ns(s->decode), submitted_ns, submitted_ns, ready_ns, ready_ns + ns(s->output)
     };
-    tally_camera(t, 0)->frames_in++;
-    tally_add_result(t, &way, &info);
+    stats_camera(t, 0)->frames_in++;
+    stats_add_result(t, &way, &info);
     if (s->triggered)
-        tally_add_tick(t, submitted_ns, info.total_ns);
+        stats_add_tick(t, submitted_ns, info.total_ns);
 }
 
 /* The result lasts until the next call. */
-static const char *judge(scene s)
+static const char *find_verdict(scene s)
 {
     static char said[2000];
-    g_auto(tally) t = tally_create();
+    g_auto(run_stats) t = stats_create();
     t.threads = MAX(s.threads, 1);
     t.trigger_period_ns = s.triggered ? ns(s.trigger_period ? s.trigger_period : s.period) : 0;
-    tally_add_camera(&t, 0, "door", s.live);
-    tally_camera(&t, 0)->deadline_ns = ns(s.deadline);
+    g_array_set_size(t.cameras, 1);
+    stats_camera(&t, 0)->live = s.live;
+    stats_camera(&t, 0)->deadline_ns = ns(s.deadline);
     for (int i = 0; i < FRAMES; i++)
         play_frame(&t, &s, i);
     s.opts.tolerance = s.dense ? 0.1 : NOT_GIVEN;
@@ -84,7 +85,7 @@ static void check_words(const char *said, const char *words, bool wanted)
         fail_msg("'%s' is %s: %s", words, wanted ? "missing" : "not wanted", said);
 }
 
-#define RUN(...) judge((scene){ __VA_ARGS__ })
+#define RUN(...) find_verdict((scene){ __VA_ARGS__ })
 #define SAYS(said, words) check_words(said, words, true)
 #define OMITS(said, words) check_words(said, words, false)
 
@@ -129,7 +130,7 @@ static void decoders_cpu_time_is_blamed_only_if_it_holds_the_run_back(G_GNUC_UNU
     SAYS(RUN(.period = 10, .infer = 10, .workers = 1, .others = 2), "Saturated");
     SAYS(RUN(.live = true, .period = 10, .infer = 3, .others = 6), "healthy");
     /* The run is as long as all its frames, however few of them ran. */
-    const char *said = RUN(.live = true, .period = 200, .infer = 2, .others = 2, .deadline = 1, .hopeless = 99);
+    const char *said = RUN(.live = true, .period = 200, .infer = 2, .others = 2, .deadline = 1, .deadline_drops = 99);
     SAYS(said, "Starved by the deadline");
     SAYS(said, "busy 0%");
 }
@@ -137,10 +138,10 @@ static void decoders_cpu_time_is_blamed_only_if_it_holds_the_run_back(G_GNUC_UNU
 static void frames_that_arrive_too_old_are_blamed_on_their_source(G_GNUC_UNUSED void **state)
 {
     const char *said =
-        RUN(.live = true, .period = 100, .age = 70, .infer = 20, .deadline = 60, .hopeless = 90, .late = 10);
+        RUN(.live = true, .period = 100, .age = 70, .infer = 20, .deadline = 60, .deadline_drops = 90, .late = 10);
     SAYS(said, "Starved by the source: camera 0's frames arrive 70.0 ms after");
     SAYS(said, "--deadline-ms above 90.");
-    SAYS(RUN(.live = true, .period = 100, .age = 70, .deadline = 60, .hopeless = 100), "Starved by the source");
+    SAYS(RUN(.live = true, .period = 100, .age = 70, .deadline = 60, .deadline_drops = 100), "Starved by the source");
     SAYS(RUN(.live = true, .period = 100, .age = 50, .infer = 20, .deadline = 60, .late = 100),
          "Starved by the source");
     SAYS(RUN(.live = true, .period = 100, .age = 1200, .infer = 20), "Starved by the source");
@@ -149,9 +150,9 @@ static void frames_that_arrive_too_old_are_blamed_on_their_source(G_GNUC_UNUSED 
 static void a_source_is_not_blamed_for_what_it_did_not_cause(G_GNUC_UNUSED void **state)
 {
     SAYS(RUN(.live = true, .period = 100, .age = 70, .infer = 20, .deadline = 100), "healthy");
-    SAYS(RUN(.live = true, .period = 100, .age = 20, .infer = 50, .deadline = 60, .hopeless = 90, .late = 10),
+    SAYS(RUN(.live = true, .period = 100, .age = 20, .infer = 50, .deadline = 60, .deadline_drops = 90, .late = 10),
          "Starved by the deadline: 90 of 100");
-    SAYS(RUN(.live = true, .period = 100, .age = 70, .infer = 20, .deadline = 10, .hopeless = 90, .late = 10),
+    SAYS(RUN(.live = true, .period = 100, .age = 70, .infer = 20, .deadline = 10, .deadline_drops = 90, .late = 10),
          "Starved by the deadline");
     SAYS(RUN(.live = true, .period = 10, .age = 20, .crowding = 40, .infer = 10, .deadline = 60, .late = 100),
          "Saturated");
@@ -184,21 +185,21 @@ static void verifying_is_not_taken_for_idleness(G_GNUC_UNUSED void **state)
     SAYS(RUN(.live = true, .period = 100, .infer = 10, .dense = 30), "busy 40%");
 }
 
-static verdict_kind kind_of(evidence facts)
+static verdict_kind kind_of(verdict_input facts)
 {
-    g_auto(verdict) v = verdict_reach(&facts);
+    g_auto(verdict) v = verdict_classify(&facts);
     return v.kind;
 }
 
 static void a_fixed_cost_is_weighed_against_the_images_of_a_run(G_GNUC_UNUSED void **state)
 {
-    evidence e = { .cores = 1, .busy = 0.9, .infer_ns = MS, .fixed_ns = 4 * MS, .per_image_ns = MS, .images = 1 };
+    verdict_input e = { .cores = 1, .busy = 0.9, .infer_ns = MS, .fixed_ns = 4 * MS, .per_image_ns = MS, .images = 1 };
     assert_int_equal(kind_of(e), VERDICT_LAUNCH_BOUND);
     e.images = 2;
     assert_int_equal(kind_of(e), VERDICT_SATURATED);
     e.busy = 0.7;
     assert_int_equal(kind_of(e), VERDICT_LAUNCH_BOUND);
-    assert_int_equal(kind_of((evidence){ .cores = 1, .busy = 0.2, .queue_ns = 4 * MS, .infer_ns = MS }),
+    assert_int_equal(kind_of((verdict_input){ .cores = 1, .busy = 0.2, .queue_ns = 4 * MS, .infer_ns = MS }),
                      VERDICT_LAUNCH_BOUND);
 }
 
@@ -214,19 +215,20 @@ static void a_batch_is_best_only_by_more_than_the_noise(G_GNUC_UNUSED void **sta
 }
 
 /* A launch of 4 frames and 60 kernels, on a device that is busy for that share of the time. Times are in ms. */
-static const char *judge_gpu(double busy, double upload, double launch, double compute)
+static const char *find_gpu_verdict(double busy, double upload, double launch, double compute)
 {
     static char said[2000];
-    const evidence facts = { .gpu = true,
-                             .cores = 1,
-                             .busy = busy,
-                             .batch = 4,
-                             .batch_limit = 4,
-                             .pre_ns = upload * MS,
-                             .infer_ns = (launch + compute) * MS,
-                             .camera_ns = busy < 0.5 ? 30 * MS : 0,
-                             .launch = { { upload * MS, launch * MS, compute * MS, 0 }, .images = 4, .kernels = 60 } };
-    g_auto(verdict) v = verdict_reach(&facts);
+    const verdict_input facts = { .gpu = true,
+                                  .cores = 1,
+                                  .busy = busy,
+                                  .batch = 4,
+                                  .batch_limit = 4,
+                                  .pre_ns = upload * MS,
+                                  .infer_ns = (launch + compute) * MS,
+                                  .camera_ns = busy < 0.5 ? 30 * MS : 0,
+                                  .launch = {
+                                      { upload * MS, launch * MS, compute * MS, 0 }, .images = 4, .kernels = 60 } };
+    g_auto(verdict) v = verdict_classify(&facts);
     g_snprintf(said, sizeof said, "%s %s %s", v.headline, v.figures, v.advice);
     OMITS(said, "core");
     return said;
@@ -235,12 +237,12 @@ static const char *judge_gpu(double busy, double upload, double launch, double c
 static void a_gpu_is_bound_by_the_largest_part_of_its_launches(void **state)
 {
     (void)state;
-    SAYS(judge_gpu(1, 1, 0.1, 8.9), "Saturated: the model's arithmetic fills the device");
-    SAYS(judge_gpu(1, 6, 1, 3), "Copy-bound: moving data into and out of the device takes 60%");
-    SAYS(judge_gpu(1, 3, 6, 1), "Launch-bound: 62%");
-    SAYS(judge_gpu(1, 0.05, 0.05, 0.3), "Launch-bound");
-    SAYS(judge_gpu(0.6, 1, 0.1, 8.9), "Starved by the queue");
-    SAYS(judge_gpu(0.2, 6, 1, 3), "The device has time for more frames");
+    SAYS(find_gpu_verdict(1, 1, 0.1, 8.9), "Saturated: the model's arithmetic fills the device");
+    SAYS(find_gpu_verdict(1, 6, 1, 3), "Copy-bound: moving data into and out of the device takes 60%");
+    SAYS(find_gpu_verdict(1, 3, 6, 1), "Launch-bound: 62%");
+    SAYS(find_gpu_verdict(1, 0.05, 0.05, 0.3), "Launch-bound");
+    SAYS(find_gpu_verdict(0.6, 1, 0.1, 8.9), "Starved by the queue");
+    SAYS(find_gpu_verdict(0.2, 6, 1, 3), "The device has time for more frames");
 }
 
 int main(void)

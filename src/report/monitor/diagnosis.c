@@ -1,8 +1,8 @@
 #include "diagnosis.h"
 
-#include "report/prose.h"
+#include "report/format.h"
 
-/* Fetching a frame or writing a line in less time is a few system calls, which no user can mend. */
+/* Fetching a frame or writing a line in less time is a few system calls, which no user can shorten. */
 #define QUICK_STAGE_NS 1e5
 #define HEAVY_DECODE_NS 1e6 /* Of CPU time for each frame. Less may be only the cost of passing it between threads. */
 #define HEAVY_DECODE 0.25   /* Of one core's time. */
@@ -10,11 +10,11 @@
 #define MOST 0.8            /* Of the cores' time. */
 #define FEW 0.02            /* Of the frames. */
 
-static void add_cameras(evidence *e, const tally *t)
+static void add_cameras(verdict_input *e, const run_stats *t)
 {
     const double frames = (double)MAX(t->frames, 1);
     for (guint i = 0; i < t->cameras->len; i++) {
-        const camera_tally *cam = tally_camera(t, i);
+        const camera_stats *cam = stats_camera(t, i);
         e->age_ns += cam->age_ns / frames;
         e->queue_ns += (cam->stage_ns[STAGE_QUEUE] - cam->age_ns) / frames;
         e->pre_ns += cam->stage_ns[STAGE_PRE] / frames;
@@ -25,7 +25,7 @@ static void add_cameras(evidence *e, const tally *t)
         e->late += cam->late;
         e->batch_limit += cam->most_at_once;
     }
-    e->batch_limit = MAX(e->batch_limit, t->largest_batch);
+    e->batch_limit = MAX(e->batch_limit, (int)t->batch_sizes.max);
 }
 
 static double if_quick(double stage_ns)
@@ -34,11 +34,11 @@ static double if_quick(double stage_ns)
 }
 
 /* The fixed cost is that of handing a frame in and its result out. The quickest handovers show it, since the others
- * also waited for a core. Where it outweighs the frame's own work, its parts are not stages to be blamed. */
-static void add_costs(evidence *e, const tally *t)
+ * also waited for a core. Where it outweighs the frame's own work, its parts do not count as slow stages. */
+static void add_costs(verdict_input *e, const run_stats *t)
 {
     const double decode_ns = if_quick(e->decode_ns), output_ns = if_quick(e->output_ns);
-    e->fixed_ns = (double)(t->least_way_in_ns + t->least_way_out_ns) + decode_ns + output_ns;
+    e->fixed_ns = (double)(t->least_dispatch_ns + t->least_callback_ns) + decode_ns + output_ns;
     e->per_image_ns = e->pre_ns + e->infer_ns + e->post_ns;
     if (e->fixed_ns > e->per_image_ns) {
         e->decode_ns -= decode_ns;
@@ -46,32 +46,32 @@ static void add_costs(evidence *e, const tally *t)
     }
 }
 
-static double span_ns(const tally *t)
+static double span_ns(const run_stats *t)
 {
     return t->frames ? (double)MAX(t->last_ns - t->first_ns, 1) : 1;
 }
 
-static bool has_live_camera(const tally *t)
+static bool has_live_camera(const run_stats *t)
 {
     for (guint i = 0; i < t->cameras->len; i++)
-        if (tally_camera(t, i)->live)
+        if (stats_camera(t, i)->live)
             return true;
     return false;
 }
 
 /* How long the run would have been without its pauses. No tick would have come before its trigger. */
-static double unpaused_span_ns(const tally *t, int64_t paused_ns)
+static double unpaused_span_ns(const run_stats *t, int64_t paused_ns)
 {
     const double paced_ns = (double)MAX(t->ticks.count - 1, 0) * (double)t->trigger_period_ns;
     return MAX(span_ns(t) - (double)paused_ns, CLAMP(paced_ns, 1, span_ns(t)));
 }
 
-static void add_supply(evidence *e, const tally *t, double length_ns, bool paused)
+static void add_supply(verdict_input *e, const run_stats *t, double length_ns, bool paused)
 {
     double all_ns = 0, longest_ns = 0;
     for (guint i = 0; i < t->cameras->len; i++) {
-        all_ns += (double)tally_camera(t, i)->decoder_wait_ns;
-        longest_ns = MAX(longest_ns, (double)tally_camera(t, i)->decoder_wait_ns);
+        all_ns += (double)stats_camera(t, i)->decoder_wait_ns;
+        longest_ns = MAX(longest_ns, (double)stats_camera(t, i)->decoder_wait_ns);
     }
     const double gaps = (double)t->ticks.count - 1;
     if (gaps <= 0) {
@@ -85,23 +85,23 @@ static void add_supply(evidence *e, const tally *t, double length_ns, bool pause
     e->undecoded = all_ns / length_ns;
     e->camera_ns = t->trigger_wait_ns / gaps;
     /* A trigger that a pause held back would have been waited for. */
-    const double spare_ns = t->trigger_period_ns - t->ticks.sum_ns / (gaps + 1) - e->decode_ns - e->output_ns;
+    const double spare_ns = t->trigger_period_ns - t->ticks.sum / (gaps + 1) - e->decode_ns - e->output_ns;
     if (paused)
         e->camera_ns = MAX(e->camera_ns, spare_ns);
 }
 
-static evidence gather(const tally *t, cpu_use cpu, verifying_cost verifying, const options *opts)
+static verdict_input gather(const run_stats *t, cpu_use cpu, verifying_cost verifying, const options *opts)
 {
     const double length_ns = unpaused_span_ns(t, verifying.paused_ns);
-    evidence e = {
+    verdict_input e = {
         .cores = t->threads,
         .gpu = t->gpu,
         .dense_only = t->dense_only,
         .half = !g_strcmp0(opts->precision, "fp16"),
         .launch = launches_mean(&t->launches),
         .busy = (t->core_ns + verifying.core_ns) / length_ns / t->threads,
-        .contended = t->frames ? cpu.denied_ns / span_ns(t) / t->threads : 0,
-        .batch = t->batch_sum / (double)MAX(t->frames, 1),
+        .contended = t->frames ? cpu.contended_ns / span_ns(t) / t->threads : 0,
+        .batch = t->batch_sizes.sum / (double)MAX(t->frames, 1),
         .frames = t->frames,
         .incremental = opts->tolerance != NOT_GIVEN,
     };
@@ -114,24 +114,23 @@ static evidence gather(const tally *t, cpu_use cpu, verifying_cost verifying, co
 
 /* Sums over the cameras. */
 typedef struct {
-    int64_t frames_in, hopeless;
+    int64_t frames_in, deadline_drops;
     int faulty;
-} mishaps;
+} loss_counts;
 
-static mishaps count_mishaps(const tally *t)
+static loss_counts count_losses(const run_stats *t)
 {
-    mishaps m = { 0 };
+    loss_counts m = { 0 };
     for (guint i = 0; i < t->cameras->len; i++) {
-        const camera_tally *cam = tally_camera(t, i);
+        const camera_stats *cam = stats_camera(t, i);
         m.frames_in += cam->frames_in;
-        m.hopeless += cam->drops[DROP_DEADLINE];
-        m.faulty += cam->faults || cam->drops[DROP_FAILED] || !cam->frames_in;
+        m.deadline_drops += cam->drops[DROP_DEADLINE];
+        m.faulty += (cam->live && cam->faults) || cam->drops[DROP_FAILED] || !cam->frames_in;
     }
     return m;
 }
 
-/* Adds a sentence to the figures. */
-G_GNUC_PRINTF(2, 3) static void remark(verdict *v, const char *format, ...)
+G_GNUC_PRINTF(2, 3) static void append_to_figures(verdict *v, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
@@ -141,78 +140,78 @@ G_GNUC_PRINTF(2, 3) static void remark(verdict *v, const char *format, ...)
 }
 
 /* Idle cores look alike whether their cameras are slow, broken or held to a deadline that nothing can meet. */
-static void judge_idle_cores(verdict *v, const mishaps *m)
+static void check_idle_cores(verdict *v, const loss_counts *m)
 {
-    const evidence *e = &v->facts;
-    g_autofree char *quicken =
-        g_strdup_printf("Allow a longer --deadline-ms, or cut a frame's time with %s.", verdict_economies(e));
+    const verdict_input *e = &v->facts;
+    g_autofree char *advice =
+        g_strdup_printf("Allow a longer --deadline-ms, or cut a frame's time with %s.", verdict_ways_to_save(e));
     const bool by_cameras = !g_strcmp0(v->starved_by, "cameras"), by_queue = !g_strcmp0(v->starved_by, "queue");
-    if ((by_cameras || by_queue || !g_strcmp0(v->starved_by, "contention")) && m->hopeless > FEW * m->frames_in) {
-        verdict_blame(v, "queue",
-                      g_strdup_printf("Starved by the deadline: %" G_GINT64_FORMAT " of %" G_GINT64_FORMAT
-                                      " frames could not meet it, and were dropped in the queue.",
-                                      m->hopeless, m->frames_in),
-                      g_strdup(quicken));
+    if ((by_cameras || by_queue || !g_strcmp0(v->starved_by, "contention")) && m->deadline_drops > FEW * m->frames_in) {
+        verdict_override(v, "queue",
+                         g_strdup_printf("Starved by the deadline: %" G_GINT64_FORMAT " of %" G_GINT64_FORMAT
+                                         " frames could not meet it, and were dropped in the queue.",
+                                         m->deadline_drops, m->frames_in),
+                         g_strdup(advice));
     } else if (by_cameras && e->late > FEW * m->frames_in) {
-        verdict_blame(v, "cameras",
-                      g_strdup_printf("Starved by the cameras, yet %" G_GINT64_FORMAT " of %" G_GINT64_FORMAT
-                                      " frames ended after their deadline.",
-                                      e->late, m->frames_in),
-                      g_strdup(quicken));
+        verdict_override(v, "cameras",
+                         g_strdup_printf("Starved by the cameras, yet %" G_GINT64_FORMAT " of %" G_GINT64_FORMAT
+                                         " frames ended after their deadline.",
+                                         e->late, m->frames_in),
+                         g_strdup(advice));
     } else if (by_cameras && m->faulty) {
-        verdict_blame(v, "cameras",
-                      g_strdup_printf("Starved by the cameras, and %s had faults or gave no frame.",
-                                      prose_count(m->faulty, "camera").text),
-                      g_strdup_printf("See the messages above for each camera's faults. %s time for more frames.",
-                                      e->gpu ? "The device has" : "The cores have"));
+        verdict_override(v, "cameras",
+                         g_strdup_printf("Starved by the cameras, and %s had faults or gave no frame.",
+                                         format_count(m->faulty, "camera").text),
+                         g_strdup_printf("See the messages above for each camera's faults. %s time for more frames.",
+                                         e->gpu ? "The device has" : "The cores have"));
     } else if (by_queue && e->cores > 1 && e->dropped > FEW * m->frames_in) {
-        verdict_blame(
+        verdict_override(
             v, "queue",
             g_strdup("Starved by the queue: a live camera runs one frame at a time, which leaves cores idle while "
                      "its newer frames are dropped."),
-            g_strdup_printf("Cut a frame's time with %s, and leave --arrangement at auto.", verdict_economies(e)));
+            g_strdup_printf("Cut a frame's time with %s, and leave --arrangement at auto.", verdict_ways_to_save(e)));
     }
 }
 
-static void judge_stale_frames(verdict *v, const tally *t)
+static void check_stale_frames(verdict *v, const run_stats *t)
 {
     for (guint i = 0; v->kind != VERDICT_SATURATED && i < t->cameras->len; i++) {
-        const double age_ns = tally_camera(t, i)->age_ns / (double)MAX(tally_camera(t, i)->latency.count, 1);
+        const double age_ns = stats_camera(t, i)->age_ns / (double)MAX(stats_camera(t, i)->latency.count, 1);
         if (age_ns <= STALE_NS)
             continue;
-        verdict_blame(v, "source",
-                      g_strdup_printf("Starved by the source: camera %d's frames arrive %s ms after their capture.",
-                                      tally_camera(t, i)->number, prose_ms(age_ns).text),
-                      g_strdup("Shorten that camera's buffers. If the delay grows, its decoder is too slow: use a "
-                               "hardware one, a lighter codec, or smaller or fewer frames."));
+        verdict_override(v, "source",
+                         g_strdup_printf("Starved by the source: camera %d's frames arrive %s ms after their capture.",
+                                         stats_camera(t, i)->number, format_ms(age_ns).text),
+                         g_strdup("Shorten that camera's buffers. If the delay grows, its decoder is too slow: use a "
+                                  "hardware one, a lighter codec, or smaller or fewer frames."));
         return;
     }
 }
 
-/* A camera is to blame only if it has its part of the frames that missed a deadline: others may miss theirs too. */
-static void judge_missed_deadlines(verdict *v, const tally *t, const mishaps *m)
+/* A camera's delay is the cause only if that camera has its share of all the frames that missed a deadline. */
+static void check_missed_deadlines(verdict *v, const run_stats *t, const loss_counts *m)
 {
     for (guint i = 0; i < t->cameras->len; i++) {
-        const camera_tally *cam = tally_camera(t, i);
+        const camera_stats *cam = stats_camera(t, i);
         const int64_t missed = cam->late + cam->drops[DROP_DEADLINE];
-        if (missed <= FEW * cam->frames_in || 2 * missed * t->cameras->len < m->hopeless + v->facts.late)
+        if (missed <= FEW * cam->frames_in || 2 * missed * t->cameras->len < m->deadline_drops + v->facts.late)
             continue;
-        const double running_ns =
-            (cam->latency.sum_ns - cam->stage_ns[STAGE_QUEUE]) / (double)MAX(cam->latency.count, 1);
-        if (verdict_blame_age(v, cam->number, (double)cam->missed_age_ns / (double)missed,
-                              MAX(running_ns, QUICK_STAGE_NS), (double)cam->deadline_ns))
+        const double running_ns = (cam->latency.sum - cam->stage_ns[STAGE_QUEUE]) / (double)MAX(cam->latency.count, 1);
+        if (verdict_override_for_age(v, cam->number, (double)cam->missed_age_ns / (double)missed,
+                                     MAX(running_ns, QUICK_STAGE_NS), (double)cam->deadline_ns))
             return;
     }
 }
 
-/* Heavy decoders make no worker idle: they take its core while it seems busy. */
-static void judge_shared_cores(verdict *v, const tally *t, cpu_use cpu, int64_t frames_in, const options *opts)
+/* A heavy decoder takes a worker's core while the worker seems busy, so only CPU time shows it. */
+static void check_shared_cores(verdict *v, const run_stats *t, cpu_use cpu, int64_t frames_in, const options *opts)
 {
-    /* What is not the workers' is the decoders', unless they have finished, or there are encoders too. */
+    /* CPU time outside the workers is decoding, unless the frames were preloaded or outputs are saved. */
     if (t->gpu || opts->preload || opts->save || opts->outputs ||
         cpu.others_ns <= MAX(cpu.workers_ns, HEAVY_DECODE_NS * frames_in))
         return;
-    remark(v, "Decoding took %.0f%% of the run's CPU time.", 100.0 * cpu.others_ns / (cpu.workers_ns + cpu.others_ns));
+    append_to_figures(v, "Decoding took %.0f%% of the run's CPU time.",
+                      100.0 * cpu.others_ns / (cpu.workers_ns + cpu.others_ns));
     const bool displaced = cpu.workers_ns < MOST * t->core_ns;
     const double cores = opts->threads ? (int)g_get_num_processors() : t->threads;
     const bool full = cpu.workers_ns + cpu.others_ns > MOST * cores * span_ns(t);
@@ -220,30 +219,31 @@ static void judge_shared_cores(verdict *v, const tally *t, cpu_use cpu, int64_t 
     if (v->healthy || !g_strcmp0(v->starved_by, "output") || cpu.others_ns < HEAVY_DECODE * span_ns(t) ||
         !(full || (displaced && behind)))
         return;
-    verdict_blame(v, "decoding", g_strdup("Starved by decoding: it takes more of the cores than the model."),
-                  g_strdup("Use a hardware decoder, a lighter codec, or smaller or fewer frames."));
+    verdict_override(v, "decoding", g_strdup("Starved by decoding: it takes more of the cores than the model."),
+                     g_strdup("Use a hardware decoder, a lighter codec, or smaller or fewer frames."));
 }
 
-bool diagnose(const tally *t, cpu_use cpu, verifying_cost verifying, const options *opts, verdict *v)
+bool diagnose(const run_stats *t, cpu_use cpu, verifying_cost verifying, const options *opts, verdict *v)
 {
-    const mishaps m = count_mishaps(t);
-    if (!t->frames && m.hopeless <= FEW * m.frames_in)
+    const loss_counts m = count_losses(t);
+    if (!t->frames && m.deadline_drops <= FEW * m.frames_in)
         return false;
-    /* Files are judged as if they had not paused. Live cameras run on, and share the cores with the dense runs. */
+    /* The verdict takes files as if they had not paused. Live cameras run on, and share the cores with the dense runs.
+     */
     *(has_live_camera(t) ? &verifying.paused_ns : &verifying.core_ns) = 0;
-    const evidence facts = gather(t, cpu, verifying, opts);
-    *v = verdict_reach(&facts);
+    const verdict_input facts = gather(t, cpu, verifying, opts);
+    *v = verdict_classify(&facts);
     if (verifying.paused_ns)
-        remark(v, "These figures leave out the %s ms for which --verify paused the run.",
-               prose_ms((double)verifying.paused_ns).text);
+        append_to_figures(v, "These figures leave out the %s ms for which --verify paused the run.",
+                          format_ms((double)verifying.paused_ns).text);
     if (verifying.core_ns)
-        remark(v, "The dense runs of --verify were %.0f%% of the %s work.",
-               100.0 * verifying.core_ns / (t->core_ns + verifying.core_ns), t->gpu ? "device's" : "cores'");
-    judge_idle_cores(v, &m);
-    judge_stale_frames(v, t);
-    judge_missed_deadlines(v, t, &m);
+        append_to_figures(v, "The dense runs of --verify were %.0f%% of the %s work.",
+                          100.0 * verifying.core_ns / (t->core_ns + verifying.core_ns), t->gpu ? "device's" : "cores'");
+    check_idle_cores(v, &m);
+    check_stale_frames(v, t);
+    check_missed_deadlines(v, t, &m);
     if (t->frames) {
-        judge_shared_cores(v, t, cpu, m.frames_in, opts);
+        check_shared_cores(v, t, cpu, m.frames_in, opts);
     } else {
         g_free(v->batches);
         v->batches = g_strdup("No frame ran, so there was no batch.");

@@ -1,43 +1,38 @@
 #include "history.h"
 
-#include <glib.h>
-#include <string.h>
+#define FIRST_PERIOD_NS 1000000
+#define MOST_PERIODS 256
 
-#define FIRST_PERIOD_NS INT64_C(1000000)
-
-int64_t history_period_ns(const history *h)
+static void merge(GArray *periods, history_period added)
 {
-    return FIRST_PERIOD_NS << h->doublings;
+    guint i = periods->len;
+    while (i > 0 && g_array_index(periods, history_period, i - 1).index > added.index)
+        i--;
+    history_period *p = i > 0 ? &g_array_index(periods, history_period, i - 1) : NULL;
+    if (p && p->index == added.index)
+        *p = (history_period){ p->index, p->count + added.count, p->sum_ns + added.sum_ns, MAX(p->max_ns, added.max_ns),
+                               p->drops + added.drops };
+    else
+        g_array_insert_val(periods, i, added);
 }
 
-static void double_periods(history *h)
+void history_add(history *h, int64_t at_ns, history_period event)
 {
-    const size_t half = HISTORY_PERIODS / 2;
-    for (size_t i = 0; i < half; i++) {
-        const history_period a = h->periods[2 * i], b = h->periods[2 * i + 1];
-        h->periods[i] =
-            (history_period){ a.count + b.count, a.sum_ns + b.sum_ns, MAX(a.max_ns, b.max_ns), a.drops + b.drops };
+    if (!h->periods)
+        *h = (history){ FIRST_PERIOD_NS, g_array_new(FALSE, FALSE, sizeof event) };
+    while (at_ns / h->period_ns >= MOST_PERIODS) {
+        g_autoptr(GArray) shorter = h->periods;
+        *h = (history){ 2 * h->period_ns, g_array_new(FALSE, FALSE, sizeof event) };
+        for (guint i = 0; i < shorter->len; i++) {
+            g_array_index(shorter, history_period, i).index /= 2;
+            merge(h->periods, g_array_index(shorter, history_period, i));
+        }
     }
-    memset(h->periods + half, 0, half * sizeof *h->periods);
-    h->doublings++;
+    event.index = MAX(at_ns, 0) / h->period_ns;
+    merge(h->periods, event);
 }
 
-static history_period *period_at(history *h, int64_t at_ns)
+void history_clear(history *h)
 {
-    while (at_ns / history_period_ns(h) >= HISTORY_PERIODS)
-        double_periods(h);
-    return &h->periods[MAX(at_ns, 0) / history_period_ns(h)];
-}
-
-void history_add_latency(history *h, int64_t at_ns, int64_t latency_ns)
-{
-    history_period *period = period_at(h, at_ns);
-    period->count++;
-    period->sum_ns += latency_ns;
-    period->max_ns = MAX(period->max_ns, latency_ns);
-}
-
-void history_add_drop(history *h, int64_t at_ns)
-{
-    period_at(h, at_ns)->drops++;
+    g_clear_pointer(&h->periods, g_array_unref);
 }

@@ -1,25 +1,22 @@
-/* Latencies and drops against time, in fixed memory: as a run goes on, neighbouring periods merge.
+/* A time series of latencies and drops, in bounded memory: as a run goes on, neighbouring periods merge.
  * Start from zeroed memory. */
 #ifndef REPORT_MONITOR_HISTORY_H
 #define REPORT_MONITOR_HISTORY_H
 
+#include <glib.h>
 #include <stdint.h>
 
-#define HISTORY_PERIODS 256
-
 typedef struct {
-    int64_t count, sum_ns, max_ns, drops;
+    int64_t index, count, sum_ns, max_ns, drops;
 } history_period;
 
 typedef struct {
-    int doublings;
-    history_period periods[HISTORY_PERIODS];
+    int64_t period_ns;
+    GArray *periods; /* Of history_period: those in which something happened, in order. NULL until then. */
 } history;
 
-/* `at_ns` counts from the start of the run. */
-void history_add_latency(history *h, int64_t at_ns, int64_t latency_ns);
-void history_add_drop(history *h, int64_t at_ns);
-
-int64_t history_period_ns(const history *h);
+/* Adds one event's figures to the period of `at_ns`, which counts from the start of the run. */
+void history_add(history *h, int64_t at_ns, history_period event);
+void history_clear(history *h);
 
 #endif

@@ -1,151 +1,75 @@
 #include "metrics.h"
 
+#include "report/prometheus.h"
+
 #define NS_PER_S 1e9
+#define MS INT64_C(1000000)
 
-/* The format wants all the samples of one metric together, after its heading. */
-typedef struct {
-    GString *page;
-    const char *name;
-} metric;
+static const int64_t latency_bounds_ns[] = {
+    1 * MS,   2 * MS,   3 * MS,   5 * MS,   10 * MS,  15 * MS,   20 * MS,   30 * MS,   50 * MS, 75 * MS,
+    100 * MS, 150 * MS, 200 * MS, 300 * MS, 500 * MS, 1000 * MS, 2000 * MS, 5000 * MS, 0,
+};
 
-static metric begin(GString *page, const char *name, const char *type, const char *help)
-{
-    g_string_append_printf(page, "# HELP abreast_%s %s\n# TYPE abreast_%s %s\n", name, help, name, type);
-    return (metric){ page, name };
-}
-
-static void add_label(GString *page, const char *key, const char *value)
-{
-    g_string_append_printf(page, "%s=\"", key);
-    for (; *value; value++) {
-        if (*value == '\\' || *value == '"' || *value == '\n')
-            g_string_append_c(page, '\\');
-        g_string_append_c(page, *value == '\n' ? 'n' : *value);
-    }
-    g_string_append_c(page, '"');
-}
-
-/* A negative `camera` and a NULL `key` each leave that label out. */
-static void add_sample(metric m, const char *suffix, int camera, const char *key, const char *label, double value)
-{
-    g_string_append_printf(m.page, "abreast_%s%s", m.name, suffix);
-    if (camera >= 0)
-        g_string_append_printf(m.page, "{camera=\"%d\"", camera);
-    if (key) {
-        g_string_append_c(m.page, camera >= 0 ? ',' : '{');
-        add_label(m.page, key, label);
-    }
-    g_string_append_printf(m.page, "%s %.15g\n", camera >= 0 || key ? "}" : "", value);
-}
-
-static void add_value(metric m, int camera, double value)
-{
-    add_sample(m, "", camera, NULL, NULL, value);
-}
-
-/* `bounds` and `sum` are divided by `unit`. */
-static void add_histogram(metric m, int camera, const int64_t *buckets, const int64_t *bounds, int bound_count,
-                          int64_t sum, double unit)
-{
-    int64_t count = 0;
-    for (int i = 0; i <= bound_count; i++) {
-        char bound[G_ASCII_DTOSTR_BUF_SIZE] = "+Inf";
-        if (i < bound_count)
-            g_ascii_formatd(bound, sizeof bound, "%g", bounds[i] / unit);
-        count += buckets[i];
-        add_sample(m, "_bucket", camera, "le", bound, count);
-    }
-    add_sample(m, "_sum", camera, NULL, NULL, sum / unit);
-    add_sample(m, "_count", camera, NULL, NULL, count);
-}
-
-static void add_latencies(metric m, int camera, const latency_tally *latency)
-{
-    add_histogram(m, camera, latency->buckets, latency_bounds_ns, LATENCY_BOUNDS, latency->sum_ns, NS_PER_S);
-}
-
-typedef enum { INFO, FRAMES, RESULTS, DROPS, LATE, CONNECTED, FAULTS, LATENCY, STAGES, WORK, STATE } camera_metric;
+enum { INFO, FRAMES, SKIPPED, RESULTS, DROPS, LATE, CONNECTED, FAULTS, LATENCY, STAGES, WORK, STATE, CAMERA_METRICS };
 
 static const struct {
     const char *name, *type, *help;
 } camera_metrics[] = {
-    [INFO] = { "camera_info", "gauge", "Always 1. Names the camera's source." },
-    [FRAMES] = { "frames_total", "counter", "Frames that the source gave." },
-    [RESULTS] = { "results_total", "counter", "Frames that ran." },
-    [DROPS] = { "drops_total", "counter", "Frames that have no result, by reason." },
-    [LATE] = { "late_total", "counter", "Frames that ran, and ended after their deadline." },
-    [CONNECTED] = { "camera_connected", "gauge", "Whether a live camera is giving frames." },
-    [FAULTS] = { "faults_total", "counter", "Times that a live camera failed to connect, or was lost." },
-    [LATENCY] = { "latency_seconds", "histogram", "From capture to result." },
-    [STAGES] = { "stage_seconds_total", "counter", "The time of the frames that ran, by stage." },
-    [WORK] = { "work_total", "counter", "Multiply-adds done, in units of one exact run." },
-    [STATE] = { "state_bytes", "gauge", "Memory held for incremental inference." },
+    [INFO] = { "abreast_camera_info", "gauge", "Always 1. Names the camera and its source." },
+    [FRAMES] = { "abreast_frames_total", "counter", "Frames that the source gave." },
+    [SKIPPED] = { "abreast_skipped_total", "counter", "Frames that --fps skipped, which are in no other count." },
+    [RESULTS] = { "abreast_results_total", "counter", "Frames that ran." },
+    [DROPS] = { "abreast_drops_total", "counter", "Frames that have no result, by reason." },
+    [LATE] = { "abreast_late_total", "counter", "Frames that ran, and ended after their deadline." },
+    [CONNECTED] = { "abreast_camera_connected", "gauge", "Whether a live camera is giving frames." },
+    [FAULTS] = { "abreast_faults_total", "counter", "Times that a live camera failed to connect, or was lost." },
+    [LATENCY] = { "abreast_latency_seconds", "histogram", "From capture to result." },
+    [STAGES] = { "abreast_stage_seconds_total", "counter", "The time of the frames that ran, by stage." },
+    [WORK] = { "abreast_work_total", "counter", "Multiply-adds done, in units of one exact run." },
+    [STATE] = { "abreast_state_bytes", "gauge", "Memory held for incremental inference." },
 };
 
-static void add_camera(metric m, camera_metric which, int camera, const camera_tally *cam)
+static void add_camera(metric m, int which, const camera_stats *cam)
 {
-    switch (which) {
-    case INFO:
-        add_sample(m, "", camera, "source", cam->name, 1);
-        break;
-    case FRAMES:
-        add_value(m, camera, cam->frames_in);
-        break;
-    case RESULTS:
-        add_value(m, camera, cam->latency.count);
-        break;
-    case DROPS:
+    const double values[CAMERA_METRICS] = {
+        [FRAMES] = cam->frames_in, [SKIPPED] = cam->skipped,     [RESULTS] = cam->latency.count,
+        [LATE] = cam->late,        [CONNECTED] = cam->connected, [FAULTS] = cam->live ? cam->faults : 0,
+        [WORK] = cam->work,        [STATE] = cam->state_bytes
+    };
+    g_autofree char *number = g_strdup_printf("%d", cam->number);
+    if (which == INFO) {
+        prometheus_add(m, LABELS("camera", number, "name", cam->name, "source", cam->source), 1);
+    } else if (which == DROPS) {
         for (int i = 0; i < DROP_COUNT; i++)
-            add_sample(m, "", camera, "reason", drop_names[i], cam->drops[i]);
-        break;
-    case LATE:
-        add_value(m, camera, cam->late);
-        break;
-    case CONNECTED:
-        if (cam->live)
-            add_value(m, camera, cam->connected);
-        break;
-    case FAULTS:
-        add_value(m, camera, cam->faults);
-        break;
-    case LATENCY:
-        add_latencies(m, camera, &cam->latency);
-        break;
-    case STAGES:
+            prometheus_add(m, LABELS("camera", number, "reason", drop_names[i]), cam->drops[i]);
+    } else if (which == STAGES) {
         for (int i = 0; i < STAGE_COUNT; i++)
-            add_sample(m, "", camera, "stage", stage_names[i], cam->stage_ns[i] / NS_PER_S);
-        break;
-    case WORK:
-        add_value(m, camera, cam->work);
-        break;
-    case STATE:
-        add_value(m, camera, cam->state_bytes);
-        break;
+            prometheus_add(m, LABELS("camera", number, "stage", stage_names[i]), cam->stage_ns[i] / NS_PER_S);
+    } else if (which == LATENCY) {
+        prometheus_add_histogram(m, LABELS("camera", number), &cam->latency, latency_bounds_ns, NS_PER_S);
+    } else if (which != CONNECTED || cam->live) {
+        prometheus_add(m, LABELS("camera", number), values[which]);
     }
 }
 
-static void add_engine(const tally *t, GString *page)
+void metrics_describe(const run_stats *t, GString *page)
 {
-    add_value(begin(page, "threads", "gauge", "Workers in the pool."), -1, t->threads);
-    add_value(begin(page, "core_seconds_total", "counter", "The time of all the cores that worked on frames."), -1,
-              t->core_ns / NS_PER_S);
-    add_latencies(begin(page, "tick_seconds", "histogram", "From a trigger to the last of its results."), -1,
-                  &t->ticks);
-    add_histogram(begin(page, "batch_size", "histogram", "For each frame that ran, the frames in its job."), -1,
-                  t->batch_buckets, batch_bounds, BATCH_BOUNDS, t->batch_sum, 1);
-    const metric arranged = begin(page, "arranged_total", "counter", "Frames that ran, by arrangement.");
-    for (int i = ABR_ARRANGE_PER_CORE; i < ARRANGEMENT_COUNT; i++)
-        add_sample(arranged, "", -1, "arrangement", abr_arrangement_name(i), t->arranged[i]);
-}
-
-void metrics_describe(const tally *t, GString *page)
-{
-    for (size_t which = 0; which < G_N_ELEMENTS(camera_metrics); which++) {
-        const metric m =
-            begin(page, camera_metrics[which].name, camera_metrics[which].type, camera_metrics[which].help);
+    metric m;
+    for (int which = 0; which < CAMERA_METRICS; which++) {
+        m = prometheus_begin(page, camera_metrics[which].name, camera_metrics[which].type, camera_metrics[which].help);
         for (guint i = 0; i < t->cameras->len; i++)
-            if (tally_camera(t, i)->name)
-                add_camera(m, which, tally_camera(t, i)->number, tally_camera(t, i));
+            add_camera(m, which, stats_camera(t, i));
     }
-    add_engine(t, page);
+    m = prometheus_begin(page, "abreast_threads", "gauge", "Workers in the pool.");
+    prometheus_add(m, NULL, t->threads);
+    m = prometheus_begin(page, "abreast_core_seconds_total", "counter",
+                         "The time of all the cores that worked on frames.");
+    prometheus_add(m, NULL, t->core_ns / NS_PER_S);
+    m = prometheus_begin(page, "abreast_tick_seconds", "histogram", "From a trigger to the last of its results.");
+    prometheus_add_histogram(m, NULL, &t->ticks, latency_bounds_ns, NS_PER_S);
+    m = prometheus_begin(page, "abreast_batch_size", "histogram", "For each frame that ran, the frames in its job.");
+    prometheus_add_histogram(m, NULL, &t->batch_sizes, batch_bounds, 1);
+    m = prometheus_begin(page, "abreast_arranged_total", "counter", "Frames that ran, by arrangement.");
+    for (int i = ABR_ARRANGE_PER_CORE; i < ARRANGEMENT_COUNT; i++)
+        prometheus_add(m, LABELS("arrangement", abr_arrangement_name(i)), t->arranged[i]);
 }

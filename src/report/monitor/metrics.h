@@ -1,9 +1,9 @@
-/* A tally in Prometheus's text exposition format, version 0.0.4. */
+/* A run's counters as Prometheus metrics. */
 #ifndef REPORT_MONITOR_METRICS_H
 #define REPORT_MONITOR_METRICS_H
 
-#include "tally.h"
+#include "stats.h"
 
-void metrics_describe(const tally *t, GString *page);
+void metrics_describe(const run_stats *t, GString *page);
 
 #endif

@@ -40,7 +40,7 @@ static enum MHD_Result answer(void *data, struct MHD_Connection *connection, con
     return queued;
 }
 
-/* libmicrohttpd could do this, but would not say why it failed. Returns the socket, or -1. */
+/* libmicrohttpd could open the socket, but would not say why it failed. Returns the socket, or -1. */
 static int listen_on(const options *opts, GError **error)
 {
     const char *address = opts->metrics, *colon = strrchr(address, ':');

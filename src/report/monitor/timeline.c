@@ -34,7 +34,7 @@ struct timeline {
 static void set_track(trace_track *track, int process, int position, const char *name)
 {
     track->process = process;
-    track->first_thread = process + 1 + position * TRACE_MOST_LANES;
+    track->first_thread = process + 1 + position * TRACE_MOST_ROWS;
     g_strlcpy(track->name, name, sizeof track->name);
 }
 
@@ -67,8 +67,7 @@ static void add_camera(timeline *line, const timeline_event *event)
     camera_tracks *cam = g_new0(camera_tracks, 1);
     cam->index = event->camera;
     const int process = FIRST_CAMERA_PROCESS + cam->index * NUMBERS_PER_CAMERA;
-    g_autofree char *name = g_strdup_printf("camera %d: %s", cam->index, event->text);
-    trace_file_name_process(line->file, process, name);
+    trace_file_name_process(line->file, process, event->text);
     set_track(&cam->source, process, 0, "source");
     set_track(&cam->frames, process, 1, "frames");
     set_track(&cam->output, process, 2, "output");
@@ -117,7 +116,7 @@ static void add_span(timeline *line, const abr_span_info *span)
     }
 }
 
-static json_t *frame_details(const monitored_frame *frame)
+static json_t *frame_details(const frame_times *frame)
 {
     return json_pack("{sI}", "frame", (json_int_t)frame->frame);
 }
@@ -137,7 +136,7 @@ static int lay_out(int given, const char **names, const int64_t *lengths_ns, con
     return count;
 }
 
-static void add_stages(timeline *line, camera_tracks *cam, const monitored_frame *frame, const abr_result_info *info)
+static void add_stages(timeline *line, camera_tracks *cam, const frame_times *frame, const abr_result_info *info)
 {
     const char *names[] = { "queue", "pre", "infer", "batch", "post" };
     int64_t edges_ns[G_N_ELEMENTS(names) + 1] = { info->capture_ns };
@@ -151,8 +150,8 @@ static void add_stages(timeline *line, camera_tracks *cam, const monitored_frame
     add_slice(line, &cam->output, "output", frame->answered_ns, frame->written_ns, frame_details(frame));
 }
 
-/* Events give the length of each part, and the host's clock only the two ends. Any time that is left over was spent
- * waiting for the launch before. */
+/* The GPU's events give the length of each part, and the host's clock only the two ends. Any time that is left over was
+ * spent waiting for the launch before. */
 static void add_launch(timeline *line, const abr_device_times *d)
 {
     const char *names[] = { "upload", "wait", "launch", "compute", "download" };
@@ -168,14 +167,14 @@ static void add_launch(timeline *line, const abr_device_times *d)
 
 static void add_result(timeline *line, camera_tracks *cam, const timeline_event *event)
 {
-    const monitored_frame *frame = &event->result.frame;
+    const frame_times *frame = &event->result.frame;
     const abr_result_info *info = &event->result.info;
     if (frame->decoded_ns)
         add_slice(line, &cam->source, "source", frame->asked_ns, frame->decoded_ns, frame_details(frame));
-    if (event->result.ending) {
+    if (event->result.outcome) {
         json_t *details = frame_details(frame);
         json_object_set_new(details, "why", value_text(event->text));
-        trace_file_add_instant(line->file, &cam->events, event->result.ending, event->at_ns, details);
+        trace_file_add_instant(line->file, &cam->events, event->result.outcome, event->at_ns, details);
     } else {
         add_stages(line, cam, frame, info);
     }

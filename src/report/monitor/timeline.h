@@ -2,7 +2,7 @@
 #ifndef REPORT_MONITOR_TIMELINE_H
 #define REPORT_MONITOR_TIMELINE_H
 
-#include "times.h"
+#include "stats.h"
 #include "trace_file.h"
 
 typedef struct timeline timeline;
@@ -21,13 +21,13 @@ typedef struct {
     event_kind kind;
     int camera;
     int64_t at_ns;
-    char *text; /* Owned, or NULL: a camera's name, or why a connection or a frame failed. */
+    char *text; /* Owned, or NULL: a camera's heading, or why a connection or a frame failed. */
     union {
         const void *stream_context;
         struct {
-            monitored_frame frame;
+            frame_times frame;
             abr_result_info info;    /* Without its pointers. */
-            const char *ending;      /* Static; NULL if the frame ran. */
+            const char *outcome;     /* Static; NULL if the frame ran. */
             abr_device_times device; /* All zero unless it ran on a GPU. */
         } result;
         int64_t tick_ns;
@@ -39,7 +39,7 @@ typedef struct {
 /* The caller owns the result. Borrows `file`. */
 timeline *timeline_create(trace_file *file);
 
-/* Writes what it has held back. */
+/* Writes the spans that still wait for their results. */
 void timeline_destroy(timeline *line);
 
 void timeline_add(timeline *line, const timeline_event *event);

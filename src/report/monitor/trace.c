@@ -16,7 +16,7 @@ struct trace {
     GArray *waiting; /* Of timeline_event. */
     int64_t missing, first_missing_ns, ever_missing;
     uint64_t added, written;
-    bool hurry, closing, failed;
+    bool flushing, closing, failed;
 };
 
 static void clear_event(gpointer event)
@@ -36,7 +36,7 @@ static bool take_events(trace *t, GArray **events)
 {
     G_GNUC_UNUSED g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&t->lock);
     const int64_t until_us = g_get_monotonic_time() + LONGEST_WAIT_US;
-    while (!t->hurry && t->waiting->len < ENOUGH_EVENTS && g_cond_wait_until(&t->changed, &t->lock, until_us))
+    while (!t->flushing && t->waiting->len < ENOUGH_EVENTS && g_cond_wait_until(&t->changed, &t->lock, until_us))
         continue;
     if (t->missing) {
         const timeline_event gap = { .kind = EVENT_GAP, .at_ns = t->first_missing_ns, .missing = t->missing };
@@ -47,7 +47,7 @@ static bool take_events(trace *t, GArray **events)
     GArray *empty = *events;
     *events = t->waiting;
     t->waiting = empty;
-    t->hurry = false;
+    t->flushing = false;
     return !t->closing;
 }
 
@@ -102,7 +102,7 @@ void trace_destroy(trace *t)
     if (!t)
         return;
     g_mutex_lock(&t->lock);
-    t->closing = t->hurry = true;
+    t->closing = t->flushing = true;
     g_cond_broadcast(&t->changed);
     g_mutex_unlock(&t->lock);
     if (t->writer)
@@ -135,7 +135,7 @@ void trace_add(trace *t, const timeline_event *event)
 bool trace_flush(trace *t)
 {
     g_mutex_lock(&t->lock);
-    t->hurry = true;
+    t->flushing = true;
     g_cond_broadcast(&t->changed);
     for (const uint64_t wanted = t->added; t->writer && t->written < wanted;)
         g_cond_wait(&t->changed, &t->lock);

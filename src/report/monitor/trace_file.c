@@ -70,48 +70,48 @@ void trace_file_name_process(trace_file *file, int process, const char *name)
     add_name(file, "process_name", process, process, name);
 }
 
-static int open_lane(trace_file *file, trace_track *track)
+static int open_row(trace_file *file, trace_track *track)
 {
-    const int lane = track->lane_count++;
-    g_autofree char *name = lane ? g_strdup_printf("%s (%d)", track->name, lane + 1) : g_strdup(track->name);
-    add_name(file, "thread_name", track->process, track->first_thread + lane, name);
-    return lane;
+    const int row = track->row_count++;
+    g_autofree char *name = row ? g_strdup_printf("%s (%d)", track->name, row + 1) : g_strdup(track->name);
+    add_name(file, "thread_name", track->process, track->first_thread + row, name);
+    return row;
 }
 
-/* If all are taken and there can be no more, the one that is free soonest. */
-static int choose_lane(trace_file *file, trace_track *track, int64_t start_ns)
+/* Returns the first row that is free, or a new one; past the limit, the one that is free soonest. */
+static int choose_row(trace_file *file, trace_track *track, int64_t start_ns)
 {
     int soonest = 0;
-    for (int lane = 0; lane < track->lane_count; lane++) {
-        if (track->lane_end_ns[lane] <= start_ns)
-            return lane;
-        if (track->lane_end_ns[lane] < track->lane_end_ns[soonest])
-            soonest = lane;
+    for (int row = 0; row < track->row_count; row++) {
+        if (track->row_end_ns[row] <= start_ns)
+            return row;
+        if (track->row_end_ns[row] < track->row_end_ns[soonest])
+            soonest = row;
     }
-    return track->lane_count < TRACE_MOST_LANES ? open_lane(file, track) : soonest;
+    return track->row_count < TRACE_MOST_ROWS ? open_row(file, track) : soonest;
 }
 
 void trace_file_add_slices(trace_file *file, trace_track *track, int count, const char *const *names,
                            const int64_t *edges_ns, json_t *details)
 {
     if (track->disjoint)
-        track->lane_end_ns[0] = 0;
-    const int lane = choose_lane(file, track, edges_ns[0]);
-    int64_t *end_ns = &track->lane_end_ns[lane];
+        track->row_end_ns[0] = 0;
+    const int row = choose_row(file, track, edges_ns[0]);
+    int64_t *end_ns = &track->row_end_ns[row];
     for (int i = 0; i < count; i++) {
         const int64_t start_ns = MAX(edges_ns[i], *end_ns);
         *end_ns = MAX(edges_ns[i + 1], start_ns);
         const json_int_t start = microseconds(file, start_ns), length = microseconds(file, *end_ns) - start;
         add(file, json_pack("{ss ss si si sI sI sO}", "ph", "X", "name", names[i], "pid", track->process, "tid",
-                            track->first_thread + lane, "ts", start, "dur", length, "args", details));
+                            track->first_thread + row, "ts", start, "dur", length, "args", details));
     }
     json_decref(details);
 }
 
 void trace_file_add_instant(trace_file *file, trace_track *track, const char *name, int64_t at_ns, json_t *details)
 {
-    if (!track->lane_count)
-        open_lane(file, track);
+    if (!track->row_count)
+        open_row(file, track);
     add(file, json_pack("{ss ss ss si si sI so}", "ph", "i", "s", "t", "name", name, "pid", track->process, "tid",
                         track->first_thread, "ts", microseconds(file, at_ns), "args", details));
 }

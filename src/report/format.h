@@ -1,0 +1,24 @@
+/* Formats times, counts, cameras and paragraphs for a reader. */
+#ifndef REPORT_FORMAT_H
+#define REPORT_FORMAT_H
+
+#include "pipeline/options.h"
+
+/* Returned by value, so that several can stand among one call's arguments. */
+typedef struct {
+    char text[32];
+} short_text;
+
+/* In milliseconds, to about three figures, without the unit. */
+short_text format_ms(double ns);
+
+/* Such as "1 camera" or "5 cameras". */
+short_text format_count(int count, const char *noun);
+
+/* The caller owns the result: "camera 3", or with its --name, "camera 3 (gate)". */
+char *format_camera(const options *opts, int number);
+
+/* Appends `start`, which begins a line, and then `sentences`, in lines whose continuations have that indent. */
+void format_paragraph(GString *text, const char *start, int indent, const char *sentences);
+
+#endif

@@ -1,0 +1,159 @@
+#include "stats.h"
+
+#define NEGLIGIBLE 0.1 /* Of the time to decode a frame. */
+
+const char *const stage_names[STAGE_COUNT] = { "source", "queue", "pre", "infer", "post", "output" };
+const char *const drop_names[DROP_COUNT] = { "replaced", "deadline", "refused", "cancelled", "failed" };
+const int64_t batch_bounds[] = { 1, 2, 3, 4, 6, 8, 12, 16, 32, 64, 0 };
+
+run_stats stats_create(void)
+{
+    return (run_stats){ .cameras = g_array_new(FALSE, TRUE, sizeof(camera_stats)),
+                        .first_ns = INT64_MAX,
+                        .least_dispatch_ns = INT64_MAX,
+                        .least_callback_ns = INT64_MAX };
+}
+
+run_stats stats_copy(const run_stats *t)
+{
+    run_stats copy = *t;
+    copy.cameras = g_array_copy(t->cameras);
+    copy.batch_sizes = histogram_copy(&t->batch_sizes);
+    copy.ticks = histogram_copy(&t->ticks);
+    copy.tick_history = (history){ 0 };
+    for (guint i = 0; i < t->cameras->len; i++) {
+        stats_camera(&copy, i)->latency = histogram_copy(&stats_camera(t, i)->latency);
+        stats_camera(&copy, i)->history = (history){ 0 };
+    }
+    return copy;
+}
+
+void stats_clear(run_stats *t)
+{
+    for (guint i = 0; i < t->cameras->len; i++) {
+        histogram_clear(&stats_camera(t, i)->latency);
+        history_clear(&stats_camera(t, i)->history);
+    }
+    g_array_unref(t->cameras);
+    histogram_clear(&t->batch_sizes);
+    histogram_clear(&t->ticks);
+    history_clear(&t->tick_history);
+}
+
+camera_stats *stats_camera(const run_stats *t, guint camera)
+{
+    return &g_array_index(t->cameras, camera_stats, camera);
+}
+
+static void add_latency(const run_stats *t, histogram *all, history *over_time, int64_t at_ns, int64_t ns)
+{
+    histogram_add(all, ns);
+    history_add(over_time, at_ns - t->start_ns, (history_period){ .count = 1, .sum_ns = ns, .max_ns = ns });
+}
+
+void stats_add_drop(run_stats *t, int camera, drop_reason reason, int64_t at_ns)
+{
+    stats_camera(t, camera)->drops[reason]++;
+    history_add(&stats_camera(t, camera)->history, t->start_ns ? at_ns - t->start_ns : 0,
+                (history_period){ .drops = 1 });
+}
+
+drop_reason stats_drop_reason(const abr_result_info *info)
+{
+    if (info->error->code == ABR_DROPPED)
+        return info->late ? DROP_DEADLINE : DROP_REPLACED;
+    return info->error->code == ABR_CANCELLED ? DROP_CANCELLED : DROP_FAILED;
+}
+
+/* Counts this frame, and the earlier ones that had not ended when it came. */
+static int frames_at_once(const camera_stats *cam, const abr_result_info *info)
+{
+    int count = 1;
+    for (int i = 0; !cam->live && i < REMEMBERED_RESULTS; i++)
+        count += cam->ready_ns[i] > info->capture_ns;
+    return count;
+}
+
+static void add_to_camera(const run_stats *t, camera_stats *cam, const frame_times *frame, const abr_result_info *info)
+{
+    const int at_once = frames_at_once(cam, info);
+    cam->most_at_once = MAX(cam->most_at_once, at_once);
+    const int64_t ready_ns = info->capture_ns + info->total_ns;
+    cam->ready_ns[cam->latency.count % REMEMBERED_RESULTS] = ready_ns;
+    cam->first_capture_ns = cam->latency.count ? cam->first_capture_ns : info->capture_ns;
+    cam->last_result_ns = MAX(cam->last_result_ns, ready_ns);
+    /* The first frame's wait is the time to open its source. */
+    cam->stage_ns[STAGE_SOURCE] += cam->latency.count ? frame->decoded_ns - frame->asked_ns : 0;
+    add_latency(t, &cam->latency, &cam->history, ready_ns, info->total_ns);
+    cam->late += info->late;
+    cam->stage_ns[STAGE_QUEUE] += info->queue_ns;
+    cam->stage_ns[STAGE_PRE] += info->pre_ns;
+    cam->stage_ns[STAGE_INFER] += info->infer_ns;
+    cam->stage_ns[STAGE_POST] += info->post_ns;
+    cam->stage_ns[STAGE_OUTPUT] += frame->written_ns - frame->answered_ns;
+    cam->work += info->work;
+    cam->state_bytes = info->state_bytes;
+    cam->most_state_bytes = MAX(cam->most_state_bytes, info->state_bytes);
+    cam->quicker_dense += info->dense_was_quicker;
+}
+
+static void add_waits(run_stats *t, camera_stats *cam, const frame_times *frame, const abr_result_info *info)
+{
+    const int64_t started_ns = info->capture_ns + info->queue_ns - info->batch_wait_ns;
+    const int64_t dispatch_ns = started_ns - MAX(info->capture_ns, frame->submitted_ns);
+    t->least_dispatch_ns = MIN(t->least_dispatch_ns, dispatch_ns);
+    t->least_callback_ns = MIN(t->least_callback_ns, frame->answered_ns - info->capture_ns - info->total_ns);
+    t->first_ns = MIN(t->first_ns, started_ns);
+
+    /* A source's first frame waits for it to open, which says nothing of its pace. */
+    if (cam->live || !cam->latency.count)
+        return;
+    /* A frame that then has to wait for room in its stream was decoded in time. */
+    const int64_t decoding_ns = frame->decoded_ns - frame->asked_ns, held_ns = info->capture_ns - frame->submitted_ns;
+    if (held_ns < decoding_ns * NEGLIGIBLE)
+        cam->decoder_wait_ns += decoding_ns;
+}
+
+void stats_add_result(run_stats *t, const frame_times *frame, const abr_result_info *info)
+{
+    camera_stats *cam = stats_camera(t, frame->camera);
+    if (cam->live && cam->last_written_ns) {
+        t->camera_wait_ns += MAX(frame->submitted_ns - cam->last_written_ns, 0);
+        t->camera_waits++;
+    }
+    const int64_t age_ns = cam->live ? MAX(frame->submitted_ns - info->capture_ns, 0) : 0;
+    cam->missed_age_ns += info->late ? age_ns : 0;
+    cam->last_written_ns = frame->written_ns;
+    t->first_ns = MIN(t->first_ns, frame->written_ns);
+    t->last_ns = MAX(t->last_ns, frame->written_ns);
+    if (info->error) {
+        stats_add_drop(t, frame->camera, stats_drop_reason(info), info->capture_ns + info->total_ns);
+        return;
+    }
+    cam->age_ns += age_ns;
+    add_waits(t, cam, frame, info);
+    add_to_camera(t, cam, frame, info);
+    t->frames++;
+    t->core_ns += info->core_ns + (t->gpu ? 0 : info->post_ns);
+    launches_add(&t->launches, info->device);
+    t->arranged[info->arrangement]++;
+    histogram_add(&t->batch_sizes, info->batch_size);
+}
+
+void stats_add_tick(run_stats *t, int64_t release_ns, int64_t latency_ns)
+{
+    /* A trigger that is on time comes exactly one period after the last. */
+    if (t->ticks.count && release_ns - t->last_release_ns <= t->trigger_period_ns + 1)
+        t->trigger_wait_ns += release_ns - t->last_tick_end_ns;
+    t->last_release_ns = release_ns;
+    t->last_tick_end_ns = release_ns + latency_ns;
+    add_latency(t, &t->ticks, &t->tick_history, release_ns, latency_ns);
+}
+
+int64_t stats_dropped(const camera_stats *cam)
+{
+    int64_t dropped = 0;
+    for (int reason = 0; reason < DROP_COUNT; reason++)
+        dropped += cam->drops[reason];
+    return dropped;
+}

@@ -1,0 +1,98 @@
+/* A run's counters, from which its summary, metrics, report and verdict are all made. Their memory is bounded, however
+ * long the run. One thread at a time. */
+#ifndef REPORT_MONITOR_STATS_H
+#define REPORT_MONITOR_STATS_H
+
+#include "history.h"
+#include "report/histogram.h"
+#include "report/stages.h"
+
+/* When one frame passed each point of a site, on the clock of abr_now_ns(). */
+typedef struct {
+    int camera;
+    int64_t frame;
+    int64_t asked_ns, decoded_ns;    /* When its source was asked for it, and gave it. Both 0 if it was preloaded. */
+    int64_t submitted_ns;            /* When it was handed to its stream. */
+    int64_t answered_ns, written_ns; /* When its callback began, and had written everything. */
+} frame_times;
+
+/* What the dense runs of --verify took. Those after the last frame do not count. */
+typedef struct {
+    int64_t paused_ns; /* The time for which the files stood still. */
+    int64_t core_ns;   /* The time of the cores, whether files or live cameras were verified. */
+} verifying_cost;
+
+typedef enum { STAGE_SOURCE, STAGE_QUEUE, STAGE_PRE, STAGE_INFER, STAGE_POST, STAGE_OUTPUT, STAGE_COUNT } stage;
+extern const char *const stage_names[STAGE_COUNT];
+
+/* Why a frame has no result. */
+typedef enum { DROP_REPLACED, DROP_DEADLINE, DROP_REFUSED, DROP_CANCELLED, DROP_FAILED, DROP_COUNT } drop_reason;
+extern const char *const drop_names[DROP_COUNT];
+
+/* The upper bounds of the classes in which batch sizes are shown. They end at a 0. */
+extern const int64_t batch_bounds[];
+
+#define REMEMBERED_RESULTS 16
+
+typedef struct {
+    int number;                        /* As users see it. */
+    const char *title, *name, *source; /* Borrowed, and fit to be shown. See format_camera(). `name` may be NULL. */
+    bool live, connected;
+    int64_t deadline_ns; /* 0 if it has none. */
+    int64_t skipped;     /* By --fps. They are not among `frames_in`, which each end as a result or a drop. */
+    int64_t frames_in, drops[DROP_COUNT], faults, last_written_ns;
+    history history;
+    int64_t missed_age_ns; /* The sum of the ages on arrival of the live frames that were late, or dropped as such. */
+    /* Of the frames that ran. */
+    histogram latency;
+    int64_t late, stage_ns[STAGE_COUNT], first_capture_ns, last_result_ns;
+    int64_t age_ns;          /* The part of a live camera's queueing that came before its frames arrived. */
+    int64_t decoder_wait_ns; /* The time that a file's stream had room while a frame was decoded. */
+    double work;             /* A sum. */
+    size_t state_bytes, most_state_bytes; /* The first is the latest. */
+    float noise;                          /* The latest. */
+    int64_t quicker_dense;                /* The frames that a GPU ran dense, since that measured quicker. */
+    int most_at_once;                     /* The most of its frames that were in the engine together. */
+    int64_t ready_ns[REMEMBERED_RESULTS]; /* When its latest results were ready. */
+} camera_stats;
+
+typedef struct {
+    GArray *cameras; /* Of camera_stats, by index. */
+    int threads;     /* 1 for a GPU. */
+    bool gpu, dense_only;
+    int64_t start_ns, trigger_period_ns; /* The second is 0 without a trigger. */
+    int64_t first_ns, last_ns;           /* When the first frame reached a worker or was dropped, and the last ended. */
+
+    /* Of the frames that ran. */
+    int64_t frames, core_ns, arranged[ARRANGEMENT_COUNT];
+    histogram batch_sizes;
+    launches launches;
+    int64_t least_dispatch_ns, least_callback_ns; /* From submission to a worker, and from there to the callback. */
+
+    /* The time that live cameras' streams stood empty before so many frames, dropped ones included. */
+    int64_t camera_wait_ns, camera_waits;
+
+    histogram ticks;
+    history tick_history;
+    int64_t last_release_ns, last_tick_end_ns;
+    int64_t trigger_wait_ns; /* From the end of a tick to the next trigger, unless that was late. */
+} run_stats;
+
+run_stats stats_create(void);
+run_stats stats_copy(const run_stats *t); /* Without the histories. */
+void stats_clear(run_stats *t);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(run_stats, stats_clear)
+
+/* Borrowed, until the next camera is added. */
+camera_stats *stats_camera(const run_stats *t, guint camera);
+
+void stats_add_result(run_stats *t, const frame_times *frame, const abr_result_info *info);
+void stats_add_drop(run_stats *t, int camera, drop_reason reason, int64_t at_ns);
+void stats_add_tick(run_stats *t, int64_t release_ns, int64_t latency_ns);
+
+int64_t stats_dropped(const camera_stats *cam);
+
+/* Why a result that has an error did not run. */
+drop_reason stats_drop_reason(const abr_result_info *info);
+
+#endif
