@@ -52,22 +52,6 @@ static curve add_costs(report *page, const model_version *version)
     return costs;
 }
 
-static void add_stages(report *page, const statistics *s)
-{
-    const double scale = 1e6 * (double)s->successes;
-    const double ms[] = { (double)s->times.queue_ns / scale, (double)s->times.input_ns / scale,
-                          (double)s->times.infer_ns / scale, (double)s->times.output_ns / scale };
-    report_add_section(page, "Stage times");
-    report_add_bars(page, &(bar_chart){ .title = "Where a request's time went",
-                                        .unit = "ms",
-                                        .bars = (const char *[]){ "mean" },
-                                        .bar_count = 1,
-                                        .parts = (const char *[]){ "queue", "input", "model", "output" },
-                                        .part_count = G_N_ELEMENTS(ms),
-                                        .values = ms });
-    report_add_text(page, "Requests did %.0f%% of the arithmetic of full runs.", 100 * s->work / (double)s->successes);
-}
-
 /* The verdict's own advice names options of `run` and `bench`. */
 static const char *advise(const verdict *v)
 {
@@ -127,7 +111,10 @@ char *page_of_version(const model_version *version)
     if (!s->successes)
         return report_render(page, NULL);
     const curve costs = add_costs(page, version);
-    add_stages(page, s);
     g_auto(verdict) found = find_verdict(version, &costs);
+    report_add_section(page, "Stage times");
+    report_add_stages(page, "Where a request's time went", "mean",
+                      (const char *[]){ "queue", "input", "model", "output" }, &found.facts);
+    report_add_text(page, "Requests did %.0f%% of the arithmetic of full runs.", 100 * s->work / (double)s->successes);
     return report_render(page, &found);
 }

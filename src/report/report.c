@@ -136,6 +136,13 @@ void report_add_bars(report *page, const bar_chart *chart)
     chart_draw_bars(page->body, chart);
 }
 
+void report_add_stages(report *page, const char *title, const char *bar, const char *const names[4],
+                       const verdict_input *e)
+{
+    const double ms[] = { (e->age_ns + e->queue_ns) / 1e6, e->pre_ns / 1e6, e->infer_ns / 1e6, e->post_ns / 1e6 };
+    report_add_bars(page, &(bar_chart){ title, "ms", &bar, 1, names, G_N_ELEMENTS(ms), ms });
+}
+
 static void add_verdict(GString *html, const verdict *v)
 {
     g_autofree char *advice = g_strconcat("Next: ", v->advice, NULL);

@@ -29,6 +29,10 @@ void report_add_table(report *page, const table *t);
 void report_add_lines(report *page, const line_chart *chart);
 void report_add_bars(report *page, const bar_chart *chart);
 
+/* One bar of the mean times in the queue, preparation, the model and post, under those `names`. */
+void report_add_stages(report *page, const char *title, const char *bar, const char *const names[4],
+                       const verdict_input *e);
+
 /* The caller owns the result. `v` is NULL if nothing ran. */
 char *report_render(const report *page, const verdict *v);
 

@@ -1,4 +1,4 @@
-/* A SOURCE of the command line, as a sequence of pictures. One thread at a time. */
+/* A camera's source, as a sequence of pictures. One thread at a time. */
 #ifndef SITE_SOURCE_H
 #define SITE_SOURCE_H
 

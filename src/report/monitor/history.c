@@ -18,15 +18,16 @@ static void merge(GArray *periods, history_period added)
 
 void history_add(history *h, int64_t at_ns, history_period event)
 {
-    if (!h->periods)
+    if (!h->period_ns)
         *h = (history){ FIRST_PERIOD_NS, g_array_new(FALSE, FALSE, sizeof event) };
     while (at_ns / h->period_ns >= MOST_PERIODS) {
-        g_autoptr(GArray) shorter = h->periods;
+        GArray *shorter = h->periods;
         *h = (history){ 2 * h->period_ns, g_array_new(FALSE, FALSE, sizeof event) };
         for (guint i = 0; i < shorter->len; i++) {
             g_array_index(shorter, history_period, i).index /= 2;
             merge(h->periods, g_array_index(shorter, history_period, i));
         }
+        g_array_unref(shorter);
     }
     event.index = MAX(at_ns, 0) / h->period_ns;
     merge(h->periods, event);

@@ -128,18 +128,6 @@ static void plot_ticks(const capacity *c, report *page, const char *title, int m
     g_free(y);
 }
 
-static void plot_stages(const verdict_input *e, report *page)
-{
-    const double values[] = { (e->age_ns + e->queue_ns) / 1e6, e->pre_ns / 1e6, e->infer_ns / 1e6, e->post_ns / 1e6 };
-    report_add_bars(page, &(bar_chart){ .title = "A frame's mean time in the trial",
-                                        .unit = "ms",
-                                        .bars = (const char *[]){ "from its capture" },
-                                        .bar_count = 1,
-                                        .parts = (const char *[]){ "queue", "pre", "infer", "post" },
-                                        .part_count = G_N_ELEMENTS(values),
-                                        .values = values });
-}
-
 bool capacity_write_report(const capacity *c, GError **error)
 {
     report *page = c->page;
@@ -153,7 +141,8 @@ bool capacity_write_report(const capacity *c, GError **error)
     g_autofree char *line = advice_command(c, &altered);
     report_add_text(page, "%s", introduce_command(altered));
     report_add_command(page, line);
-    plot_stages(&c->found.facts, page);
+    report_add_stages(page, "A frame's mean time in the trial", "from its capture",
+                      (const char *[]){ "queue", "pre", "infer", "post" }, &c->found.facts);
     for (int mode = 0; mode < c->modes; mode++) {
         g_autoptr(table) ticks = tabulate_ticks(c, mode);
         report_add_section(page, mode_title(mode));
