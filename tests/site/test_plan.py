@@ -228,3 +228,9 @@ def test_bad_input_is_one_line_that_names_it(abreast, detector, words, status, n
 
 def test_a_model_that_takes_no_frames_is_refused(abreast, tmp_path, video):
     assert "m.onnx: " in kit.complaint(abreast("plan", kit.save_identity(tmp_path / "m.onnx", [1, 8]), video, status=1))
+
+
+def test_a_source_that_hangs_is_named_and_does_not_keep_the_plan_from_ending(abreast, detector, video):
+    hanging = watching.source(then=" ! identity sleep-time=600000000")
+    done = abreast("plan", detector, video, hanging, "--camera-timeout-ms", 1000, status=1, timeout=60)
+    assert kit.complaint(done) == f"abreast: camera 1, {hanging}: it gave no frame in 2 s"
