@@ -8,7 +8,9 @@ NOT_OF_THE_COMMAND = ("python", "deploy", "examples")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--sanitized", action="store_true", help="only the cases that are worth their time under a sanitizer")
+    parser.addoption(
+        "--sanitized", action="store_true", help="only the cases that are worth their time under a sanitizer"
+    )
     parser.addoption("--all", action="store_true", help="sample nothing, and give each build all that it can run")
 
 
