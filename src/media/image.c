@@ -16,10 +16,11 @@ static bool has_extension(const char *path, const char *const *extensions)
     return g_strv_contains(extensions, extension);
 }
 
-bool image_is_readable(const char *path)
+bool image_is_named(const char *path)
 {
-    return has_extension(path, (const char *[]){ ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".tif", ".tiff",
-                                                 ".webp", ".ppm", ".pgm", ".pbm", ".pnm", NULL });
+    /* HEIC is not decoded. It counts, so that a folder from a phone does not lose its photos without a word. */
+    return has_extension(path, (const char *[]){ ".heic", ".heif", ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp",
+                                                 ".tif", ".tiff", ".webp", ".ppm", ".pgm", ".pbm", ".pnm", NULL });
 }
 
 bool image_is_writable(const char *path)

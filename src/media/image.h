@@ -8,8 +8,8 @@
 #define IMAGE_MOST_PIXELS 268435456
 #define IMAGE_MARK OUTPUT_MARK("picture")
 
-/* Whether `path` has the extension of a format that is read, or of one that is written. */
-bool image_is_readable(const char *path);
+/* Whether `path` has the extension of an image, or of one that can be written. */
+bool image_is_named(const char *path);
 bool image_is_writable(const char *path);
 
 /* The caller owns the result, which is upright. The format is told by the content. A picture that is cut short or

@@ -50,7 +50,7 @@ static GPtrArray *list_folder(const char *path, GError **error)
     for (const char *name; (name = g_dir_read_name(folder));) {
         g_autofree char *file = g_build_filename(path, name, NULL);
         /* macOS leaves a hidden ._NAME.jpg, which is no image, beside each one that it copies. */
-        if (name[0] != '.' && image_is_readable(name) && !g_file_test(file, G_FILE_TEST_IS_DIR))
+        if (name[0] != '.' && image_is_named(name) && !g_file_test(file, G_FILE_TEST_IS_DIR))
             g_ptr_array_add(images, g_steal_pointer(&file));
     }
     g_ptr_array_sort(images, compare_paths);
@@ -107,7 +107,7 @@ static bool open_path(source *src, const char *path, GError **error)
     if (S_ISDIR(status.st_mode))
         return (src->images = list_folder(path, error)) &&
                (src->images->len || fail(error, "the folder holds no images"));
-    if (image_is_readable(path)) {
+    if (image_is_named(path)) {
         src->kind = SOURCE_IMAGE;
         src->images = g_ptr_array_new_with_free_func(g_free);
         g_ptr_array_add(src->images, g_strdup(path));

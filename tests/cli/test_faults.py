@@ -109,6 +109,13 @@ def test_a_truncated_image_is_reported_and_its_folder_goes_on(abreast, detector,
     assert [record["frame"] for record in kit.lines(done)] == [0, 2]
 
 
+def test_a_phones_heic_photo_is_not_passed_over(abreast, detector, tmp_path):
+    kit.save_image(tmp_path / "IMG_1.JPG", kit.red_cell(3))
+    (tmp_path / "IMG_2.HEIC").write_bytes(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic")
+    done = abreast("run", detector, tmp_path, status=1)
+    assert "IMG_2.HEIC: not an image that can be decoded" in kit.complaint(done) and len(kit.lines(done)) == 1
+
+
 def test_passwords_never_reach_the_output(abreast, detector, video):
     with socket.socket() as refusing:
         refusing.bind(("127.0.0.1", 0))

@@ -2,6 +2,7 @@
 
 import re
 import struct
+import subprocess
 
 import numpy as np
 import pytest
@@ -117,3 +118,23 @@ def test_several_edits_are_no_damage(run, tmp_path, codec):
     path.write_bytes(movie)
     shown = [pixels for _, pixels in run(path)[1].values()]
     assert shown == [right[number][1] for span in spans for number in range(*span)]
+
+
+@pytest.mark.parametrize("codec, name", [(H264, "h264"), (f"{HEVC} -tag:v hvc1", "h265")])
+def test_a_lost_rtp_packet_garbles_no_frame(run, tmp_path, codec, name):
+    path = ffmpeg(*f"-f lavfi -i testsrc2=size=256x192 -t 5 -g {GROUP} {codec} -bf 0".split(), tmp_path / "sent.mp4")
+    stream = tmp_path / "stream"
+    sender = f"filesrc location={path} ! qtdemux ! rtp{name}pay mtu=300 config-interval=-1 ! rtpstreampay ! filesink"
+    subprocess.run(["gst-launch-1.0", "-q", *sender.split(), f"location={stream}"], check=True, timeout=60)
+    caps = f"application/x-rtp-stream,media=video,clock-rate=90000,encoding-name={name.upper()}"
+    source = f"gst:filesrc location={stream} ! {caps} ! rtpstreamdepay"
+    right, data, packets = [pixels for _, pixels in run(source)[1].values()], stream.read_bytes(), []
+    while data:
+        size = 2 + int.from_bytes(data[:2])
+        packets.append(data[:size])
+        data = data[size:]
+    del packets[len(packets) * 7 // 10], packets[len(packets) * 3 // 10]
+    stream.write_bytes(b"".join(packets))
+    shown = [pixels for _, pixels in run(source)[1].values()]
+    assert len(right) == 5 * GROUP and 3 * GROUP <= len(shown) < len(right)
+    assert sum(pixels not in right for pixels in shown) == 0 and shown[-1] == right[-1]

@@ -44,6 +44,7 @@ static void on_element_added(G_GNUC_UNUSED GstBin *pipeline, GstBin *parent, Gst
     decodebin_keep_errors(parent, element);
     /* After a lost packet, a depayloader then holds back the frames that would be decoded wrongly. */
     set_if_present(element, "wait-for-keyframe", TRUE);
+    rtsp_wait_for_keyframes(element);
     set_if_present(element, "request-keyframe", TRUE);
     if (!g_str_has_prefix(G_OBJECT_TYPE_NAME(element), "avdec_"))
         return;

@@ -41,3 +41,28 @@ const char *rtsp_refusal(GstElement *source, rtsp_transport transport)
     };
     return g_object_get_data(G_OBJECT(source), AWAITS_VIDEO) ? refusals[transport] : NULL;
 }
+
+typedef struct {
+    bool started, waiting;
+} keyframe_wait;
+
+static GstPadProbeReturn drop_until_keyframe(G_GNUC_UNUSED GstPad *pad, GstPadProbeInfo *info, gpointer data)
+{
+    keyframe_wait *wait = data;
+    const GstBuffer *buffer = GST_PAD_PROBE_INFO_BUFFER(info);
+    /* A depayloader marks its first frame, and each that follows a lost packet or lacks one. */
+    if (GST_BUFFER_IS_DISCONT(buffer) && wait->started)
+        wait->waiting = true;
+    else if (!GST_BUFFER_FLAG_IS_SET(buffer, GST_BUFFER_FLAG_DELTA_UNIT))
+        wait->waiting = false;
+    wait->started = true;
+    return wait->waiting ? GST_PAD_PROBE_DROP : GST_PAD_PROBE_OK;
+}
+
+void rtsp_wait_for_keyframes(GstElement *element)
+{
+    if (!g_str_equal(G_OBJECT_TYPE_NAME(element), "GstRtpH265Depay"))
+        return;
+    g_autoptr(GstPad) pad = gst_element_get_static_pad(element, "src");
+    gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_BUFFER, drop_until_keyframe, g_new0(keyframe_wait, 1), g_free);
+}

@@ -9,6 +9,9 @@
 /* Does nothing unless `source` is an rtspsrc. */
 void rtsp_configure(GstElement *source, rtsp_transport transport);
 
+/* Does for rtph265depay what the property "wait-for-keyframe" does for other depayloaders, and nothing to those. */
+void rtsp_wait_for_keyframes(GstElement *element);
+
 /* rtspsrc reports a refused transport as a missing plugin. After such an error, this says so if the camera offered
  * video and sent none; otherwise it is NULL. */
 const char *rtsp_refusal(GstElement *source, rtsp_transport transport);
