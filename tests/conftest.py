@@ -8,6 +8,7 @@ from importlib import metadata
 from pathlib import Path
 
 import pytest
+from onnx import helper
 from server.serving import Server
 
 from bench.tools import plugin
@@ -147,3 +148,16 @@ def serve_module(binary):
     """The same, for a server that a module's tests share."""
     with contextlib.ExitStack() as stack:
         yield lambda repository, *flags, **options: stack.enter_context(Server(binary, repository, *flags, **options))
+
+
+@pytest.fixture(scope="session")
+def tints(tmp_path_factory):
+    """Names the strongest colour of its crop."""
+    nodes = [
+        helper.make_node("GlobalAveragePool", ["x"], ["means"]),
+        helper.make_node("Flatten", ["means"], ["logits"]),
+        helper.make_node("Softmax", ["logits"], ["y"]),
+    ]
+    names = {"names": "{0: 'reddish', 1: 'greenish', 2: 'bluish'}", "task": "classify"}
+    path = tmp_path_factory.mktemp("model") / "tints.onnx"
+    return kit.save_model(path, nodes, {"x": [1, 3, 8, 8]}, {"y": [1, 3]}, metadata=names)

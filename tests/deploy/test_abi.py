@@ -42,10 +42,17 @@ def test_a_break_is_caught(differences, record, pattern, replacement, said):
     assert done.returncode & 4 and said in done.stdout
 
 
-def test_the_library_exports_the_headers_functions_and_no_more(binary, record, pytestconfig):
-    listed = subprocess.check_output(
-        ["nm", "-D", "--defined-only", "-j", binary.parent / "src/libabreast.so"], text=True
-    )
-    headers = "".join(path.read_text() for path in (pytestconfig.rootpath / "include" / "abreast").iterdir())
-    declared = set(re.findall(r"^ABR_API [^(]*?(abr_\w+)\(", headers, re.MULTILINE))
-    assert set(listed.split()) == declared == set(re.findall(r"<elf-symbol name='(\w+)'", record.read_text()))
+def exported(library):
+    return set(subprocess.check_output(["nm", "-D", "--defined-only", "-j", library], text=True).split())
+
+
+def declared(root, macro):
+    headers = "".join(path.read_text() for path in (root / "include" / "abreast").iterdir())
+    return set(re.findall(rf"^{macro} [^(]*?(abr_\w+)\(", headers, re.MULTILINE))
+
+
+def test_each_library_exports_its_headers_functions_and_no_more(binary, record, pytestconfig):
+    root, built = pytestconfig.rootpath, binary.parent / "src"
+    recorded = set(re.findall(r"<elf-symbol name='(\w+)'", record.read_text()))
+    assert exported(built / "libabreast.so") == declared(root, "ABR_API") == recorded
+    assert exported(built / "site/libabreast-site.so") == declared(root, "ABR_SITE_API")

@@ -56,7 +56,7 @@ def unpack(archive):
     return archive.with_name(archive.name.removesuffix(".tar.gz"))
 
 
-def test_the_deb(package, model, video, tmp_path, pytestconfig):
+def test_the_deb(package, model, tints, video, tmp_path, pytestconfig):
     deb, root = package("deb"), tmp_path / "root"
     (root / "var/lib/dpkg").mkdir(parents=True)
     run("dpkg", f"--root={root}", "--force-depends,not-root,bad-path", "--log=/dev/null", "--install", deb)
@@ -69,18 +69,13 @@ def test_the_deb(package, model, video, tmp_path, pytestconfig):
     pipeline = f"filesrc location={video} ! decodebin ! abreastinfer model={model} ! abreastjson ! fdsink"
     assert_main_job(run("gst-launch-1.0", "-q", *pipeline.split(), env=env))
     found = {"PKG_CONFIG_LIBDIR": str(pc.parent), "PKG_CONFIG_SYSROOT_DIR": str(root)}
-    flags = run("pkg-config", "--cflags", "--libs", "abreast", env=CLEAN | found).stdout.split()
-    run(
-        "gcc",
-        "-std=c11",
-        "-Wall",
-        "-Werror",
-        pytestconfig.rootpath / "examples/detect.c",
-        *flags,
-        "-o",
-        tmp_path / "detect",
-    )
-    assert_example_works([tmp_path / "detect"], model, CLEAN | {"LD_LIBRARY_PATH": str(libraries)})
+    for example, library in ("detect", "abreast"), ("track", "abreast-site"):
+        flags = run("pkg-config", "--cflags", "--libs", library, env=CLEAN | found).stdout.split()
+        source = pytestconfig.rootpath / f"examples/{example}.c"
+        run("gcc", "-std=c11", "-Wall", "-Werror", source, *flags, "-o", tmp_path / example)
+    linked = CLEAN | {"LD_LIBRARY_PATH": str(libraries)}
+    assert_example_works([tmp_path / "detect"], model, linked)
+    assert "red #1 is reddish" in run(tmp_path / "track", model, f"red={tints}", video, env=linked).stdout
     assert "libabreast.so.0]" in run("readelf", "--dynamic", tmp_path / "detect").stdout
     assert (root / "usr/share/man/man1/abreast.1.gz").exists()
 
