@@ -20,7 +20,7 @@ static void set_running(abr_site *site)
     running = site;
 }
 
-/* This brings back the default actions, so another signal ends the process at once. */
+/* Restores the signals' default actions, so another signal ends the process at once. */
 static gboolean stop_listening(gpointer tag)
 {
     while (g_source_remove_by_user_data(tag))

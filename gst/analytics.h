@@ -1,4 +1,4 @@
-/* Findings as GstAnalytics metadata. GStreamer has had that library since 1.24, so it is opened at run time. */
+/* Detections as GstAnalytics metadata. GStreamer has had that library since 1.24, so it is opened at run time. */
 #ifndef GST_ABREAST_ANALYTICS_H
 #define GST_ABREAST_ANALYTICS_H
 

@@ -1,4 +1,4 @@
-/* Findings as GstVideoRegionOfInterestMeta. */
+/* Detections as GstVideoRegionOfInterestMeta. */
 #ifndef GST_ABREAST_REGIONS_H
 #define GST_ABREAST_REGIONS_H
 

@@ -37,7 +37,7 @@ static PyObject *label_of(const void *cascade, size_t index)
     return text_from(abr_cascade_label(cascade, (int)index));
 }
 
-/* Its first model, that model's address, and the names of its classes. */
+/* Gives a cascade's first model, that model's address, and the names of its classes. */
 static PyObject *describe_cascade(PyObject *Py_UNUSED(module), PyObject *handle)
 {
     const abr_cascade *cascade = handle_pointer(handle, "cascade");
@@ -91,7 +91,7 @@ static bool read_frame(const Py_buffer *view, bool bgr, abr_frame *frame, abr_er
     return true;
 }
 
-/* Without the GIL, and ended by Ctrl-C. None if the frame is skipped. */
+/* Runs one frame without the GIL; Ctrl-C cancels it. Gives None if the frame is skipped. */
 static PyObject *run_input(abr_pipeline *pipeline, abr_pipeline_input *input)
 {
     const abr_frame_fate fate = abr_pipeline_admit(pipeline, input->pts_ns);

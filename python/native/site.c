@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-/* The sites whose threads may be running, which one that is stuck in a driver is for good. */
+/* Counts the sites whose threads may be running. A site that is stuck in a driver counts for good. */
 static atomic_int unfinished;
 
 /* The libraries' destructors must not run beside those threads. Python has flushed its own files by now. */
@@ -66,7 +66,7 @@ static PyObject *create_site(PyObject *Py_UNUSED(module), PyObject *arguments)
                 : raise_error(&err);
 }
 
-/* Once. Gives whether the run was whole, and its summary. */
+/* Runs a site and destroys it, so call it only once. Gives whether the run was whole, and its summary. */
 static PyObject *run_site(PyObject *Py_UNUSED(module), PyObject *handle)
 {
     abr_site **place = handle_pointer(handle, "site");
@@ -101,7 +101,7 @@ static PyObject *stop_site(PyObject *Py_UNUSED(module), PyObject *handle)
     return place ? Py_NewRef(Py_None) : NULL;
 }
 
-/* This and the next give BGRx pixels, and their height. */
+/* Gives an image's pixels as BGRx, and their height. */
 static PyObject *convert_image(PyObject *Py_UNUSED(module), PyObject *handle)
 {
     abr_image *image = PyCapsule_GetPointer(handle, "image");
@@ -120,7 +120,7 @@ static PyObject *convert_image(PyObject *Py_UNUSED(module), PyObject *handle)
     return pixels;
 }
 
-/* Not by abr_image_decode(), since starting GStreamer can take seconds. */
+/* Gives a file's pixels as BGRx, and their height. Avoids abr_image_decode(): starting GStreamer can take seconds. */
 static PyObject *decode_image(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     Py_buffer file;
@@ -157,7 +157,7 @@ static PyObject *draw_on(const Py_buffer *pixels, int width, PyObject *rows)
     return drawn ? Py_NewRef(Py_None) : raise_error(&err);
 }
 
-/* On dense BGRx pixels of that width. */
+/* Draws boxes and labels on dense BGRx pixels of the given width. */
 static PyObject *draw_objects(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     Py_buffer pixels;

@@ -125,7 +125,7 @@ static bool read_input(PyObject *pair, input *to)
     return false;
 }
 
-/* Without the GIL, and ended by Ctrl-C. NULL with an error set. */
+/* Runs a request without the GIL; Ctrl-C cancels it. On failure, gives NULL with a Python error set. */
 static abr_result *run_request(abr_model *model, abr_request *request)
 {
     abr_error err;

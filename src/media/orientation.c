@@ -37,7 +37,7 @@ static GstPad *feeder_of(GstPad *source)
     return one ? g_value_dup_object(&first) : NULL;
 }
 
-/* Such an element passes the tag on as it was, though it no longer holds. */
+/* An element that turns the picture passes the orientation tag on as it was, though it no longer holds. */
 static bool is_turned(GstPad *sink)
 {
     g_autoptr(GstPad) source = sink ? gst_pad_get_peer(sink) : NULL;

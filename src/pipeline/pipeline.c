@@ -15,7 +15,7 @@ struct abr_pipeline {
     abr_pipeline_options how;
     char *name, *source;
 
-    /* The submitter's. */
+    /* Used by the thread that submits frames. */
     rate_limiter rate;
     uint64_t admitted;
     int warm_width, warm_height;
@@ -84,7 +84,7 @@ static void add_detected(const job *j, abr_result *result)
         g_array_unref(objects_take_weak(objects, cascade->confidence));
     g_array_set_size(objects, MIN(objects->len, (guint)cascade->most_objects));
     if (pipeline->tracker) {
-        /* They come from the result, since a config file's thresholds may have kept them out of `objects`. */
+        /* Weak objects come from the result, since a config file's thresholds may have kept them out of `objects`. */
         g_autoptr(GArray) all = objects_create();
         objects_add_result(all, result, bound_config_unique_id(first));
         g_autoptr(GArray) weak = objects_take_weak(all, cascade->confidence);

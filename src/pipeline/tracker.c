@@ -10,7 +10,7 @@
 /* The least overlap with a track's predicted box, as intersection over union. A weak object needs more. */
 #define STRONG_OVERLAP 0.2f
 #define WEAK_OVERLAP 0.5f
-/* Findings of two classes that overlap by so much are one object, which NMS within each class has left twice. */
+/* Boxes of two classes that overlap by so much are one object, which NMS within each class has left twice. */
 #define DUPLICATE_OVERLAP 0.8f
 /* An object keeps its shape when its class flips, while a rider's differs from a bicycle's. This is the least overlap
  * of two boxes about one centre. */

@@ -1,5 +1,4 @@
-/* A camera is one source and one pipeline: it submits pictures, and delivers their results to the site and its monitor.
- */
+/* A camera is one source and one pipeline: it submits pictures, and delivers results to the site and its monitor. */
 #ifndef SITE_CAMERA_H
 #define SITE_CAMERA_H
 

@@ -5,7 +5,7 @@
 
 /* The pause doubles this many times on its way to the longest. */
 #define DOUBLINGS 4
-/* However short the timeout is. */
+/* A capture time up to this old is believed, however short the timeout is. */
 #define BELIEVABLE_AGE_NS (5 * (int64_t)GST_SECOND)
 #define LONG_ABSENCE_NS ((int64_t)GST_SECOND)
 

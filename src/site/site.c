@@ -15,7 +15,7 @@
 #define MOST_DECODER_THREADS 4
 #define FEWEST_FILES_AT_ONCE 8
 
-/* Such a folder would be made, with any password in its name. */
+/* A URI given as an output would be made as a folder, with any password in its name. */
 static bool check_destination(const char *option, const char *path, GError **error)
 {
     return !path || !source_looks_remote(path) ||
@@ -286,7 +286,7 @@ static bool finish(abr_site *site, GError **error)
     return summary_write(site, error);
 }
 
-/* With --metrics it is a service, which would only be started again if it ended. */
+/* For a shard with no source. With --metrics it waits: it is a service, which would only be restarted if it ended. */
 static void stand_by(abr_site *site)
 {
     const options *opts = site->run.opts;

@@ -93,7 +93,7 @@ static bool open_capture(source *src, decoder_kind kind, const char *location, G
 
 static bool open_path(source *src, const char *path, GError **error)
 {
-    /* These are cameras even while they are unplugged. */
+    /* V4L2 paths are cameras even while they are unplugged. */
     if (g_str_has_prefix(path, "/dev/video") || g_str_has_prefix(path, "/dev/v4l/"))
         return open_capture(src, DECODE_DEVICE, path, error);
     struct stat status;
@@ -211,7 +211,7 @@ int64_t source_length(const source *src)
     return src->length;
 }
 
-/* The driver would make this copy too, but while the device waits. */
+/* Copies a picture to pinned memory. The driver would make that copy too, but while the device waits. */
 static picture *pin(picture *pic)
 {
     if (pic && pinning_is_on())
@@ -313,7 +313,7 @@ picture *source_next(source *src, abr_pipeline *gate, GCancellable *stop, GError
         pic->index = src->next_index;
     src->next_index += pic || src->images;
     hide_passwords(src, error);
-    /* On this thread, since closing can hang; and for the same reason, only once any error has been told. */
+    /* Closing can hang, so the source hangs up on the reader's thread, and only once any error has been reported. */
     if (!pic && src->next_index >= src->frame_limit && !(error && *error))
         source_hang_up(src);
     return pic;

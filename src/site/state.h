@@ -1,4 +1,4 @@
-/* A site's cameras, each at its own pace or all on one trigger. */
+/* The state of a site, shared by the files that run it. */
 #ifndef SITE_STATE_H
 #define SITE_STATE_H
 

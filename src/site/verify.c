@@ -110,7 +110,7 @@ verifier *verifier_create(const abr_cascade *cascade, const int *numbers, int ca
     };
     g_mutex_init(&ver->lock);
     g_cond_init(&ver->changed);
-    /* Not frame 0, which is always exact. */
+    /* The first check is not of frame 0, which is always exact. */
     for (int i = 0; i < cameras; i++) {
         ver->cameras[i].number = numbers[i];
         ver->cameras[i].due = interval;

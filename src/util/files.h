@@ -1,4 +1,4 @@
-/* Small questions and errands about files. */
+/* Helpers for paths, folders and text files. */
 #ifndef UTIL_FILES_H
 #define UTIL_FILES_H
 

@@ -1,4 +1,4 @@
-/* Tensors that the command owns. Each is one block with its data: free it with g_free(). */
+/* Tensors that the caller owns. Each is one block with its data: free it with g_free(). */
 #ifndef UTIL_TENSORS_H
 #define UTIL_TENSORS_H
 

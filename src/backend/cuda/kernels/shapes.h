@@ -80,7 +80,7 @@ typedef struct {
     abr_cuda_walk images;
 } abr_window_shape;
 
-/* The second and third inputs are the abr_taps of the rows and the columns. */
+/* The second and third inputs are arrays of abr_tap, for the rows and the columns. */
 typedef struct {
     abr_cuda_form form;
     int channels, vector;
