@@ -53,6 +53,8 @@ endforeach
 
 if get_option('command')
   subdir('gst')
+  test('refusals', executable('test-refusals', 'pipeline/test_refusals.c', dependencies: [abreast_site_dep, cmocka]),
+    workdir: meson.current_source_dir() / 'cases')
   foreach source : ['pipeline/test_tracker.c', 'report/test_diagnosis.c', 'report/test_histogram.c']
     name = source.split('test_')[1].split('.')[0]
     test(name, executable('test-' + name, source, dependencies: [internals_dep, cmocka, report_dep]))

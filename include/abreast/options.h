@@ -23,7 +23,7 @@ ABR_SITE_API abr_options *abr_options_create(abr_spelling spelling);
 ABR_SITE_API void abr_options_destroy(abr_options *options); /* Accepts NULL. */
 
 /* `value` is as on the command line, and is copied. NULL turns on an option that needs none, as "true" does. There is
- * also "model", which is the ONNX file. */
+ * also "model", which is the ONNX file. A value that is refused changes nothing. */
 ABR_SITE_API bool abr_options_set(abr_options *options, const char *name, const char *value, abr_error *err);
 
 /* The same, for an option that takes several values, such as "classes", "size" or "config". If `values` is NULL, it

@@ -66,7 +66,8 @@ typedef struct {
  * follows. Several threads may submit unrelated frames at once. */
 ABR_SITE_API uint64_t abr_pipeline_submit(abr_pipeline *pipeline, const abr_pipeline_input *input, abr_error *err);
 
-/* Submits, and waits in place of the callback. The caller owns the result, which never has an error. */
+/* Submits, and waits in place of the callback. The caller owns the result, which never has an error. The frame's
+ * release callback is called before this returns, whether it succeeds or not. */
 ABR_SITE_API abr_detections *abr_pipeline_run(abr_pipeline *pipeline, const abr_pipeline_input *input, abr_error *err);
 
 /* These three are as for a stream. Resetting also ends every track. */

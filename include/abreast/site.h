@@ -18,7 +18,8 @@ typedef struct {
     abr_cascade *shared; /* As for abr_cascade_load(). */
 } abr_site_options;
 
-/* The caller owns the result. Loads the models, and touches no camera. Borrows `options`. */
+/* The caller owns the result. Loads the models, and touches no camera. Borrows `options`. Raises the process's limit of
+ * open files to its hard limit. */
 ABR_SITE_API abr_site *abr_site_create(abr_options *options, const abr_site_options *site_options, abr_error *err);
 
 /* Once. Returns when every source has ended or the site is stopped, and every file is complete. A camera's fault is

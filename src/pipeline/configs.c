@@ -23,10 +23,8 @@ static bool read_one(options *opts, const char *path, GError **error)
     return true;
 }
 
-bool configs_read(options *opts, GError **error)
+static bool read_all(options *opts, GError **error)
 {
-    if (opts->secondaries)
-        return true;
     opts->secondaries = g_ptr_array_new_with_free_func((GDestroyNotify)nvinfer_config_destroy);
     for (guint i = 0; opts->configs && i < opts->configs->len; i++)
         if (!read_one(opts, opts->configs->pdata[i], error))
@@ -42,4 +40,13 @@ bool configs_read(options *opts, GError **error)
     if (!opts->model)
         opts->model = g_strdup(nvinfer_config_model_path(opts->primary));
     return true;
+}
+
+bool configs_read(options *opts, GError **error)
+{
+    if (opts->secondaries || read_all(opts, error))
+        return true;
+    g_clear_pointer(&opts->secondaries, g_ptr_array_unref);
+    g_clear_pointer(&opts->primary, nvinfer_config_destroy);
+    return false;
 }

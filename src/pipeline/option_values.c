@@ -169,8 +169,16 @@ bool option_read(const option *opt, const char *name, const char *text, void *va
                : opt->read == read_truth ? "true"
                                          : "";
     g_autoptr(GString) expected = g_string_new(NULL);
-    return opt->read(opt, text, (char *)values + opt->offset, expected) ||
-           fail_usage(error, "%s takes %s, not '%s'", name, expected->str, text);
+    /* A reader may leave half a value behind, so it is tried first on a field that is thrown away. */
+    union {
+        void *pointer;
+        double number;
+        shard_options shard;
+    } trial = { 0 };
+    const bool valid = opt->read(opt, text, &trial, expected);
+    option_values_clear((const option[]){ { opt->name, .read = opt->read }, { 0 } }, &trial);
+    return valid ? opt->read(opt, text, (char *)values + opt->offset, expected)
+                 : fail_usage(error, "%s takes %s, not '%s'", name, expected->str, text);
 }
 
 void option_values_init(const option *table, option_users user, void *values)

@@ -114,8 +114,10 @@ void abr_options_add_camera(abr_options *opts, const char *name, const char *sou
         return;
     if (!opts->camera_names)
         opts->camera_names = g_ptr_array_new_with_free_func(g_free);
-    g_ptr_array_set_size(opts->camera_names, (int)opts->cameras->len - 1);
-    g_ptr_array_add(opts->camera_names, g_strdup(name));
+    g_ptr_array_set_size(opts->camera_names, (int)MAX(opts->camera_names->len, opts->cameras->len));
+    gpointer *own = &opts->camera_names->pdata[opts->cameras->len - 1];
+    g_free(*own);
+    *own = g_strdup(name);
 }
 
 void abr_options_set_log(abr_options *opts, abr_log_fn *log, void *context)

@@ -265,6 +265,8 @@ static uint64_t detect(abr_pipeline *pipeline, job *j, abr_error *err)
         return ticket;
     if (!bound_config_is_due(first->config, 1)) /* No frame that passes may overtake those before this one. */
         abr_stream_drain(pipeline->detector);
+    if (j->after_break)
+        pipeline->resets = true;
     take_follower(j);
     job_free(j);
     return 0;
@@ -308,6 +310,8 @@ abr_detections *abr_pipeline_run(abr_pipeline *pipeline, const abr_pipeline_inpu
 {
     g_autoptr(GAsyncQueue) waiter = g_async_queue_new();
     const uint64_t ticket = submit(pipeline, input, NULL, waiter, err);
+    if (!ticket && input->frame->release)
+        input->frame->release(input->frame->owner);
     g_autoptr(abr_detections) found = NULL;
     for (bool asking = input->should_stop; ticket && !found;) {
         found = asking ? g_async_queue_timeout_pop(waiter, ASKING_PERIOD_US) : g_async_queue_pop(waiter);

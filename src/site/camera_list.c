@@ -66,22 +66,32 @@ static bool check_each_camera(const options *opts, GError **error)
     return !opts->camera_names || check_count(opts, "--name", opts->camera_names->len, false, error);
 }
 
-bool camera_list_complete(options *opts, GError **error)
+static bool choose_sources(options *opts, GError **error)
 {
     GPtrArray *listed = opts->cameras;
-    if (opts->sources)
-        return true;
-    if ((opts->source_list && !read_list(opts->source_list, listed, error)) || !check_each_camera(opts, error))
+    const guint given = listed->len;
+    if ((opts->source_list && !read_list(opts->source_list, listed, error)) || !check_each_camera(opts, error)) {
+        g_ptr_array_set_size(listed, (int)given);
         return false;
+    }
+    if (!listed->len)
+        return fail_usage(error, "there is no source");
     opts->sources = g_new0(char *, listed->len + 1);
     opts->camera_numbers = g_new(int, listed->len);
     for (int number = 0, kept = 0; number < (int)listed->len; number++) {
-        if (opts->save || opts->outputs || opts->trace || opts->report)
-            source_protect(listed->pdata[number]);
         if (!falls_to(opts->shard, listed->pdata[number]))
             continue;
         opts->sources[kept] = g_strdup(listed->pdata[number]);
         opts->camera_numbers[kept++] = number;
     }
-    return listed->len || fail_usage(error, "there is no source");
+    return true;
+}
+
+bool camera_list_complete(options *opts, GError **error)
+{
+    if (!opts->sources && !choose_sources(opts, error))
+        return false;
+    for (guint i = 0; (opts->save || opts->outputs || opts->trace || opts->report) && i < opts->cameras->len; i++)
+        source_protect(opts->cameras->pdata[i]);
+    return true;
 }

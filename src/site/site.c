@@ -34,7 +34,7 @@ static bool prepare(abr_site *site, GError **error)
                               site->cameras[i].name);
     }
     abr_error cause;
-    if (!abr_engine_arrange(site->run.cascade->engine, (abr_arrangement)opts->arrangement, &cause))
+    if (opts->arrangement && !abr_engine_arrange(site->run.cascade->engine, (abr_arrangement)opts->arrangement, &cause))
         return fail_library(error, &cause);
     if (opts->show_changes && site->run.cascade->gpu)
         options_log(opts, "--show-changes tints nothing on a GPU, since what has changed is known only on the device");
@@ -71,7 +71,8 @@ static bool load(abr_site *site, options *opts, GError **error)
         !cascade_check_takes_frames(run->cascade, error))
         return false;
     cascade_listen(run->cascade, monitor_span, run->monitor);
-    pinning_serve(run->cascade->model, opts->pin_limit_mb);
+    if (run->cascade->gpu)
+        pinning_serve(run->cascade->model, opts->pin_limit_mb);
     site->count = (int)g_strv_length(opts->sources);
     site->cameras = g_new0(camera, site->count);
     for (int i = 0; i < site->count; i++)

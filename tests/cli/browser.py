@@ -29,7 +29,7 @@ FLAGS = [
     "--host-resolver-rules=MAP * ~NOTFOUND",
     "--window-size=1000,800",
 ]
-SURVEY = """({
+PAGE_FACTS = """({
     title: document.title,
     text: document.body.innerText,
     verdict: document.querySelector('#verdict')?.innerText ?? null,
@@ -131,7 +131,7 @@ class Browser:
         while loaded not in [(e["name"], e["loaderId"]) for e in self._heard(session, "Page.lifecycleEvent")]:
             self._receive()
 
-        found = self._call("Runtime.evaluate", session, expression=SURVEY, returnByValue=True)["result"]["value"]
+        found = self._call("Runtime.evaluate", session, expression=PAGE_FACTS, returnByValue=True)["result"]["value"]
         if screenshot:
             whole = self._call("Page.getLayoutMetrics", session)["cssContentSize"] | {"scale": 1}
             picture = self._call("Page.captureScreenshot", session, clip=whole, captureBeyondViewport=True)

@@ -120,19 +120,19 @@ void follow(cu_stream stream, cu_stream other)
 
 typedef struct {
     unsigned (*body)(void), result;
-} errand;
+} task;
 
-static void *run_errand(void *what)
+static void *run_task(void *what)
 {
-    ((errand *)what)->result = ((errand *)what)->body();
+    ((task *)what)->result = ((task *)what)->body();
     return NULL;
 }
 
 unsigned on_another_thread(unsigned (*body)(void))
 {
-    errand what = { body, 0 };
+    task what = { body, 0 };
     pthread_t thread;
-    OK(pthread_create(&thread, NULL, run_errand, &what));
+    OK(pthread_create(&thread, NULL, run_task, &what));
     OK(pthread_join(thread, NULL));
     return what.result;
 }
