@@ -158,7 +158,9 @@ def test_what_is_no_password_is_shown(abreast, detector):
 
 
 def start(binary, *args):
-    return subprocess.Popen([binary, "run", *args], stdout=subprocess.PIPE, stderr=subprocess.PIPE, bufsize=0)
+    """Under nohup it would inherit SIGHUP as ignored."""
+    command = ["env", "--default-signal", binary, "run", *args]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, bufsize=0)
 
 
 def test_a_reader_that_leaves_ends_an_endless_run(binary, detector):

@@ -165,4 +165,5 @@ def test_memory_does_not_grow_with_the_number_of_files(binary, detector, tmp_pat
         assert {line["camera"] for line in kit.lines(done)} == set(range(count))
         return int(done.stderr.split()[-1])
 
-    assert peak_kib(80) < 1.5 * peak_kib(16)
+    # Growth with the files would give nearly 5 times as much. What malloc's arenas keep gives up to 1.7 times.
+    assert peak_kib(80) < 2.2 * peak_kib(16)
