@@ -21,8 +21,8 @@ static unsigned white_level(const abr_frame *frame)
 
 static unsigned word_at(const abr_frame *frame, int x, int y)
 {
-    const uint8_t *row = frame->planes[0] + y * frame->strides[0];
-    return word_bytes(frame) == 1 ? row[x] : GST_READ_UINT16_LE(row + (ptrdiff_t)x * 2);
+    const uint8_t *word = frame->planes[0] + y * frame->strides[0] + (ptrdiff_t)x * word_bytes(frame);
+    return word_bytes(frame) == 1 ? word[0] : word[0] | word[1] << 8;
 }
 
 static bool read_format(abr_frame *frame, const char *name, GError **error)

@@ -26,8 +26,8 @@ def test_h264_and_motion_jpeg_open_from_every_source(abreast, detector, jetson, 
     mjpeg = card.ffmpeg(*still, "-c:v", "mjpeg", tmp_path / "mjpeg.mov")
     camera = rtsp_camera().start(
         f"filesrc location={h264} ! qtdemux ! rtph264pay name=pay0",
-        f"multifilesrc location={kit.save_image(tmp_path / 'cell.jpg', kit.red_cell(5))} do-timestamp=true "
-        "caps=image/jpeg,width=64,height=64,framerate=10/1 ! identity sleep-time=50000 ! rtpjpegpay name=pay0",
+        f"filesrc location={picture} ! pngdec ! videoconvert ! imagefreeze is-live=true ! "
+        "video/x-raw,format=I420,framerate=10/1 ! jpegenc ! rtpjpegpay name=pay0",
     )
     sources = [f"gst:filesrc location={h264}", f"gst:filesrc location={mjpeg}", camera.url(0), camera.url(1), h264]
     done = abreast("run", detector, *sources, "--frames", 3, env=env, timeout=30)

@@ -2,6 +2,7 @@
 #include "formats.h"
 #include "media/libav.h"
 
+#include <libavutil/intreadwrite.h>
 #include <string.h>
 
 #define BMP_SIZE_AT 2
@@ -9,8 +10,7 @@
 
 static bool is_run_length_coded(const image_decoding *job)
 {
-    const guint32 compression =
-        job->bytes >= BMP_COMPRESSION_AT + 4 ? GST_READ_UINT32_LE(job->data + BMP_COMPRESSION_AT) : 0;
+    const guint32 compression = job->bytes >= BMP_COMPRESSION_AT + 4 ? AV_RL32(job->data + BMP_COMPRESSION_AT) : 0;
     return compression == 1 || compression == 2;
 }
 
@@ -30,9 +30,9 @@ bool image_decode_bitmap(image_decoding *job)
     /* Writers get a BMP's own size wrong, so it counts only where nothing else shows a cut. Otherwise the decoder tells
      * of one, but only in its log if it can guess at what is missing. */
     const bool runs = bmp && is_run_length_coded(job);
-    bool faulty = runs && GST_READ_UINT32_LE(job->data + BMP_SIZE_AT) > job->bytes;
+    bool faulty = runs && AV_RL32(job->data + BMP_SIZE_AT) > job->bytes;
     if (bmp)
-        GST_WRITE_UINT32_LE(packet->data + BMP_SIZE_AT, job->bytes); /* At worst, into the packet's padding. */
+        AV_WL32(packet->data + BMP_SIZE_AT, job->bytes); /* At worst, into the packet's padding. */
     codec->opaque = &faulty;
     libav_listen(runs ? NULL : codec, libav_flag_error);
     const bool decoded = libav.avcodec_open2(codec, kind, NULL) >= 0 && libav.avcodec_send_packet(codec, packet) >= 0 &&
