@@ -35,8 +35,10 @@ static bool place_model(setup *s, const GstStructure *given, GError **error)
 static bool load(setup *s, const GstStructure *given, GError **error)
 {
     const options *opts = s->opts;
-    if (!opts->model)
-        return fail(error, "there is no model: set model, or config-file-path to a file with an onnx-file");
+    if (!opts->model) {
+        fail(error, "there is no model: set model, or config-file-path to a file with an onnx-file");
+        return false;
+    }
     if (!place_model(s, given, error))
         return false;
     const abr_model_info *info = abr_model_describe(s->shared->model);

@@ -19,7 +19,7 @@ typedef struct {
 } setup;
 
 /* The caller owns the result. */
-setup *setup_create(const GstStructure *properties, GError **error);
+setup *setup_create(const GstStructure *given, GError **error);
 setup *setup_ref(setup *s);
 void setup_unref(setup *s); /* Accepts NULL. */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(setup, setup_unref)

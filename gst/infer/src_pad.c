@@ -89,7 +89,7 @@ static GstFlowReturn push_frame(src_pad *out, secondary *second, job *taken)
     const bool crops = job_has_crops(j);
     if (crops && j->begun_ns)
         j->begun_ns = abr_now_ns();
-    if (second->setup != j->setup)
+    if (second->setup && second->setup != j->setup)
         secondary_close(second);
     out->cropping = crops;
     const bool finished = (!crops || run_crops(second, j, &error)) && job_finish(j, &error);

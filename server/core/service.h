@@ -16,7 +16,7 @@
 typedef struct service service;
 
 /* Starts to load the models, and calls `started` once all have been tried. Frontends may listen meanwhile. */
-service *service_new(uv_loop_t *loop, const service_options *options, service_done_fn *started, void *context,
+service *service_new(uv_loop_t *loop, const service_options *given, service_done_fn *started, void *context,
                      GError **error);
 
 /* Call it once. From now on the server is not ready, and refuses inference and loads. When all that was accepted has

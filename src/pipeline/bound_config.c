@@ -69,10 +69,11 @@ static bool bind(bound_config *r, const nvinfer_config *config, const abr_model 
 
 bound_config *bound_config_create(const nvinfer_config *config, const abr_model *model, GError **error)
 {
-    g_autoptr(bound_config) r = g_new0(bound_config, 1);
+    bound_config *r = g_new0(bound_config, 1);
     r->keys = properties_copy(&config->keys);
     if (bind(r, config, model, error))
-        return g_steal_pointer(&r);
+        return r;
+    bound_config_destroy(r);
     if (config->path)
         g_prefix_error(error, "%s: ", config->path);
     return NULL;

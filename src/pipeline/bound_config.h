@@ -18,7 +18,6 @@ typedef struct bound_config bound_config;
  * Fails if the model takes no frames or does not fit the config. */
 bound_config *bound_config_create(const nvinfer_config *config, const abr_model *model, GError **error);
 void bound_config_destroy(bound_config *r); /* Accepts NULL. */
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(bound_config, bound_config_destroy)
 
 /* A class's number, from its name in any letter case or from the number. -1 if there is no such class. */
 int bound_config_find_class(const bound_config *r, const char *name, GError **error);

@@ -310,17 +310,22 @@ abr_detections *abr_pipeline_run(abr_pipeline *pipeline, const abr_pipeline_inpu
 {
     g_autoptr(GAsyncQueue) waiter = g_async_queue_new();
     const uint64_t ticket = submit(pipeline, input, NULL, waiter, err);
-    if (!ticket && input->frame->release)
-        input->frame->release(input->frame->owner);
-    g_autoptr(abr_detections) found = NULL;
-    for (bool asking = input->should_stop; ticket && !found;) {
-        found = asking ? g_async_queue_timeout_pop(waiter, ASKING_PERIOD_US) : g_async_queue_pop(waiter);
-        if (!found && !(asking = !input->should_stop(input->user)))
-            abr_pipeline_cancel(pipeline, ticket);
+    if (!ticket) {
+        if (input->frame->release)
+            input->frame->release(input->frame->owner);
+        return NULL;
     }
-    if (found && found->info.error && err)
+    g_autoptr(abr_detections) found = NULL;
+    while (input->should_stop && !(found = g_async_queue_timeout_pop(waiter, ASKING_PERIOD_US))) {
+        if (input->should_stop(input->user)) {
+            abr_pipeline_cancel(pipeline, ticket);
+            break;
+        }
+    }
+    found = found ? found : g_async_queue_pop(waiter);
+    if (found->info.error && err)
         *err = *found->info.error;
-    return found && !found->info.error ? g_steal_pointer(&found) : NULL;
+    return found->info.error ? NULL : g_steal_pointer(&found);
 }
 
 void abr_pipeline_cancel(abr_pipeline *pipeline, uint64_t ticket)
