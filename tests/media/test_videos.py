@@ -27,8 +27,8 @@ def test_the_card_comes_five_times(probe, case_files, name, form):
         card.check(line)
 
 
-@pytest.mark.parametrize("name", ["full-range-h264.mp4", "full-range-hevc.mp4"])
-def test_a_cameras_full_range_survives_gstreamer(probe, case_files, name):
+@pytest.mark.parametrize("name", ["full-range-h264.mp4", "full-range-hevc.mp4", "rotated.mp4", "rotated.mkv"])
+def test_range_and_rotation_survive_gstreamer(probe, case_files, name):
     card.check(probe(f"gst:filesrc location={case_files / 'videos' / name}")[0])
 
 

@@ -83,6 +83,13 @@ static GstPadProbeReturn offer_video_meta(G_GNUC_UNUSED GstPad *pad, GstPadProbe
     return GST_PAD_PROBE_HANDLED;
 }
 
+static GstPadProbeReturn complete_tags(GstPad *pad, GstPadProbeInfo *info, G_GNUC_UNUSED gpointer data)
+{
+    if (GST_EVENT_TYPE(info->data) == GST_EVENT_TAG)
+        info->data = orientation_complete_tag(pad, info->data);
+    return GST_PAD_PROBE_OK;
+}
+
 static bool build(decoder *dec, const char *location, GError **error)
 {
     static const struct {
@@ -107,6 +114,7 @@ static bool build(decoder *dec, const char *location, GError **error)
                                NULL);
     g_autoptr(GstPad) pad = gst_element_get_static_pad(GST_ELEMENT(dec->sink), "sink");
     gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_QUERY_DOWNSTREAM, offer_video_meta, NULL, NULL);
+    gst_pad_add_probe(pad, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, complete_tags, NULL, NULL);
     if (dec->kind == DECODE_URI)
         g_signal_connect(bin, "source-setup", G_CALLBACK(on_source_setup), dec);
     decodebin_link(bin, GST_ELEMENT(dec->sink));
