@@ -40,19 +40,20 @@ def test_a_list_follows_the_command_line_however_it_was_saved(abreast, detector,
     assert kit.boxes(lines) == [[kit.cell_box(k)] for k in range(CAMERAS)]
 
 
-@pytest.mark.parametrize("shards", [1, 3, 4])
+@pytest.mark.parametrize("shards", [1, 3, CAMERAS + 1])
 def test_each_camera_runs_in_one_shard_under_its_own_number(abreast, detector, pictures, listing, tmp_path, shards):
     for shard in range(shards):
         saved, wanted = tmp_path / f"saved{shard}", [k for k in range(CAMERAS) if owner(pictures[k], shards) == shard]
         deadlines = ",".join("0.001" if k % 2 else "0" for k in range(CAMERAS))
-        options = "--save", saved, "--deadline-ms", deadlines, "--trace", tmp_path / "trace"
+        trace = tmp_path / f"trace{shard}"
+        options = "--save", saved, "--deadline-ms", deadlines, "--trace", trace
         done = abreast("run", detector, "--sources", listing, "--shard", f"{shard}/{shards}", *options)
         lines = sorted(kit.lines(done), key=lambda line: line["camera"])
         assert [(line["camera"], "late" in line) for line in lines] == [(k, k % 2 == 1) for k in wanted]
         assert kit.boxes(lines) == [[kit.cell_box(k)] for k in wanted]
         assert {path.name for path in saved.glob("*")} == {f"camera-{k}" for k in wanted}
         assert [int(row) for row in kit.summary(done.stderr) if row.isdigit()] == wanted
-        assert set(map(int, re.findall(r'"camera (\d+): ', (tmp_path / "trace").read_text()))) == set(wanted)
+        assert set(map(int, re.findall(r'"camera (\d+): ', trace.read_text()))) == set(wanted)
 
 
 @pytest.mark.parametrize("uri", ["user:{}@camera{}", "{}@camera{}", "recorder/live?token={}&channel={}"])
