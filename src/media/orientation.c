@@ -105,8 +105,5 @@ cairo_matrix_t upright_to_buffer(const upright_frame *frame)
     cairo_matrix_t matrix = orientation_steps(frame->orientation);
     cairo_matrix_invert(&matrix);
     double width = frame->width, height = frame->height;
-    cairo_matrix_transform_distance(&matrix, &width, &height);
-    matrix.x0 = MAX(-width, 0);
-    matrix.y0 = MAX(-height, 0);
-    return matrix;
+    return orientation_matrix(matrix, &width, &height);
 }

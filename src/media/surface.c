@@ -38,18 +38,25 @@ cairo_matrix_t orientation_steps(GstVideoOrientationMethod orientation)
     return steps[orientation];
 }
 
+cairo_matrix_t orientation_matrix(cairo_matrix_t steps, double *width, double *height)
+{
+    cairo_matrix_transform_distance(&steps, width, height);
+    steps.x0 = MAX(-*width, 0);
+    steps.y0 = MAX(-*height, 0);
+    *width = ABS(*width);
+    *height = ABS(*height);
+    return steps;
+}
+
 cairo_surface_t *surface_turn(cairo_surface_t *surface, GstVideoOrientationMethod orientation,
                               surface_allocator *allocate, GError **error)
 {
     if (orientation == GST_VIDEO_ORIENTATION_IDENTITY)
         return cairo_surface_reference(surface);
-    cairo_matrix_t matrix = orientation_steps(orientation);
     double width = cairo_image_surface_get_width(surface), height = cairo_image_surface_get_height(surface);
-    cairo_matrix_transform_distance(&matrix, &width, &height);
-    matrix.x0 = MAX(-width, 0);
-    matrix.y0 = MAX(-height, 0);
+    const cairo_matrix_t matrix = orientation_matrix(orientation_steps(orientation), &width, &height);
 
-    cairo_surface_t *turned = allocate(ABS((int)width), ABS((int)height), error);
+    cairo_surface_t *turned = allocate((int)width, (int)height, error);
     if (!turned)
         return NULL;
     g_autoptr(cairo_t) cr = cairo_create(turned);

@@ -21,6 +21,9 @@ abr_frame surface_as_frame(cairo_surface_t *surface);
 /* Where a step right (xx, yx) and a step down (xy, yy) lead once the picture is upright. */
 cairo_matrix_t orientation_steps(GstVideoOrientationMethod orientation);
 
+/* `steps`, moved so that a picture of that size begins at 0. Sets the size to that of the turned picture. */
+cairo_matrix_t orientation_matrix(cairo_matrix_t steps, double *width, double *height);
+
 /* An upright copy, or another reference if it needs no turning. */
 cairo_surface_t *surface_turn(cairo_surface_t *surface, GstVideoOrientationMethod orientation,
                               surface_allocator *allocate, GError **error);

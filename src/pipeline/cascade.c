@@ -1,11 +1,10 @@
 #include "cascade.h"
 
 #include "configs.h"
+#include "nvinfer/rules.h"
 #include "tracker.h"
 
 #include <string.h>
-
-#define MOST_OBJECTS 100000 /* The engine's limit. */
 
 static void override_channels(float channels[3], const GArray *given)
 {

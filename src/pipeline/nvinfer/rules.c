@@ -4,7 +4,6 @@
 
 #include <math.h>
 
-#define MOST_OBJECTS 100000
 /* In pixels. A box that ends on the edge has not passed it, however its way back to the frame was rounded. */
 #define EDGE_SLACK 0.01f
 

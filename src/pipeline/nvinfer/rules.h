@@ -4,6 +4,8 @@
 
 #include "pipeline/nvinfer/keys.h"
 
+#define MOST_OBJECTS 100000 /* The engine's limit for a frame. */
+
 /* Asks for every box that some rule may keep. The caller owns the result, to which the settings point. */
 float *rules_request(const GArray *rules, abr_settings *settings);
 
